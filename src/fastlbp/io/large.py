@@ -1,0 +1,62 @@
+"""Images that may be larger than memory."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from .images import read_image
+from .pieces import NPY_SIGNATURE, PiecewiseImage, is_zarr, open_array
+from .reading import MAX_PIXELS, naming
+from .tiff import TIFF_SIGNATURES, has_tiff_extra, largest_segment, open_tiff
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+SMALL_PIXELS = 4096 * 4096
+"""An image of up to this many pixels is simply read."""
+
+
+def open_image(path: str | os.PathLike[str], *, colour: bool = False) -> NDArray[Any] | PiecewiseImage:
+    """Open an image to be read piece by piece, if it is large and its format allows.
+
+    Parameters
+    ----------
+    path : path-like
+        Anything that `read_image` reads. A tiled or striped TIFF (level 0 of a pyramid), a .npy file or a
+        zarr array stays on disk if it has more than 4096 x 4096 pixels, and has no size limit.
+    colour : bool
+        Keep the channels, last, instead of converting to grey.
+
+    Returns
+    -------
+    ndarray or PiecewiseImage
+        Either has ``shape``, ``dtype`` and ``ndim``, and ``image[top:bottom, left:right]`` is an array of
+        the pixels that `read_image` gives.
+    """
+    path = os.fspath(path)
+    with naming(path):
+        image = _open_pieces(path, colour)
+    if image is None or image.shape[0] * image.shape[1] <= SMALL_PIXELS:
+        return read_image(path, colour=colour)
+    return image
+
+
+def _open_pieces(path: str, colour: bool) -> PiecewiseImage | None:
+    if is_zarr(path):
+        return open_array(path, colour)
+    with open(path, "rb") as file:
+        header = file.read(len(NPY_SIGNATURE))
+    if header == NPY_SIGNATURE:
+        return open_array(path, colour)
+    if not header.startswith(TIFF_SIGNATURES) or not has_tiff_extra():
+        return None
+    try:
+        image = open_tiff(path, colour)
+        # A huge compressed strip would be decoded again for every piece.
+        if image.shape[0] * image.shape[1] <= MAX_PIXELS and largest_segment(path) > SMALL_PIXELS:
+            return None
+        image[:1, :1]
+    except ValueError:  # Pillow knows a few more codecs and colour spaces; if not, read_image says why.
+        return None
+    return image
