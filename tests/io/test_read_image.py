@@ -33,11 +33,10 @@ def test_lossless_formats(tmp_path, suffix):
     assert_reads_as(path, RGB)
 
 
-@pytest.mark.parametrize(
-    "case",
-    "1.png 1.pbm 1.tif L.png L.pgm L.jpg L.bmp LA.png LA.tif P.png P.gif P.bmp P.tif RGBA.png RGBA.tif "
-    "RGB.jpg CMYK.jpg CMYK.tif".split(),
-)
+MODES = "1.png 1.pbm 1.tif L.png L.pgm L.jpg L.bmp LA.png LA.tif P.png P.gif P.bmp P.tif RGBA.png RGBA.tif"
+
+
+@pytest.mark.parametrize("case", [*MODES.split(), "RGB.jpg", "CMYK.jpg", "CMYK.tif"])
 def test_modes(tmp_path, case):
     mode, path = case.split(".")[0], tmp_path / case
     Image.fromarray(np.dstack([RGB, GREY]) if "A" in mode else RGB).convert(mode).save(path)
@@ -101,7 +100,7 @@ def test_npy_that_is_no_grey_image(tmp_path, array):
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_orientation(tmp_path, suffix, orientation):
     exif, path = Image.Exif(), tmp_path / f"a.{suffix}"
-    exif[274] = orientation
+    exif[274], exif.endian = orientation, "<" if suffix == "png" else ">"
     Image.fromarray(RGB).save(path, exif=exif)
     with open(path, "rb") as file:
         expected = ImageOps.exif_transpose(Image.open(file))

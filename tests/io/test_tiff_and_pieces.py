@@ -120,6 +120,12 @@ def test_pyramid_levels_are_not_pages(path, pixels, subifds, subfiletype):
     assert_pieces_equal_whole(path, pixels)
 
 
+def test_imagej_stack_with_one_directory(path):
+    tifffile.imwrite(path, np.moveaxis(BYTES, -1, 0), imagej=True, truncate=True)
+    with pytest.raises(ValueError, match="stack of 5 pages"):
+        read_image(path)
+
+
 def test_deep_pages(path):
     tifffile.imwrite(path, np.stack([BANDS[..., :3], BANDS[..., 2:]]))
     for read in (read_image, open_image):
@@ -153,7 +159,7 @@ def test_npy(tmp_path):
 
 
 def test_zarr(tmp_path):
-    zarr = pytest.importorskip("zarr")
+    zarr = pytest.importorskip("zarr", minversion="3")
     group = zarr.open_group(tmp_path / "a.zarr", mode="w")
     group.create_array("0", shape=(53, 70, 3), chunks=(16, 16, 3), dtype="u2")[:] = BANDS[..., :3]
     assert_pieces_equal_whole(tmp_path / "a.zarr" / "0", BANDS[..., :3])

@@ -37,9 +37,13 @@ def open_image(path: str | os.PathLike[str], *, colour: bool = False) -> NDArray
     path = os.fspath(path)
     with naming(path):
         image = _open_pieces(path, colour)
-    if image is None or image.shape[0] * image.shape[1] <= SMALL_PIXELS:
+    if image is None or _pixels(image) <= SMALL_PIXELS:
         return read_image(path, colour=colour)
     return image
+
+
+def _pixels(image: PiecewiseImage) -> int:
+    return image.shape[0] * image.shape[1]
 
 
 def _open_pieces(path: str, colour: bool) -> PiecewiseImage | None:
@@ -53,10 +57,10 @@ def _open_pieces(path: str, colour: bool) -> PiecewiseImage | None:
         return None
     try:
         image = open_tiff(path, colour)
-        # A huge compressed strip would be decoded again for every piece.
-        if image.shape[0] * image.shape[1] <= MAX_PIXELS and largest_segment(path) > SMALL_PIXELS:
-            return None
-        image[:1, :1]
+        if _pixels(image) > SMALL_PIXELS:
+            if _pixels(image) <= MAX_PIXELS and largest_segment(path) > SMALL_PIXELS:
+                return None  # A huge compressed strip would be decoded again for every piece.
+            image[:1, :1]  # A missing codec shows only when something is decoded.
     except ValueError:  # Pillow knows a few more codecs and colour spaces; if not, read_image says why.
         return None
     return image

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import struct
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from PIL.ImageFile import ImageFile
 
-_ORIENTATION_SOURCES = frozenset({"exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp"})
+# Parsing EXIF adds a tenth to a small JPEG. It is skipped unless the orientation tag's number occurs, in
+# either byte order, other than in the entry that says "upright".
+_MAYBE_TURNED = re.compile(rb"\x12\x01(?!\x03\0\x01\0\0\0\x01\0)|\x01\x12(?!\0\x03\0\0\0\x01\0\x01)")
+_OTHER_METADATA = frozenset({"Raw profile type exif", "xmp", "XML:com.adobe.xmp"})
 
 
 def from_pillow(image: Image, *, colour: bool = False) -> NDArray[Any]:
@@ -53,12 +57,11 @@ def _grey_or_rgb(image: Image, colour: bool) -> Image:
 
 def orientation(image: Image) -> object:
     """Return the EXIF orientation of a loaded image. Pillow has already turned a TIFF."""
-    if _ORIENTATION_SOURCES.isdisjoint(image.info) or image.format == "TIFF":
-        return None
     try:
-        return image.getexif().get(ORIENTATION_TAG)
-    except (SyntaxError, ValueError, struct.error):  # Viewers too show an image with broken EXIF as stored.
-        return None
+        maybe = _MAYBE_TURNED.search(image.info.get("exif", b"")) or _OTHER_METADATA.intersection(image.info)
+        return image.getexif().get(ORIENTATION_TAG) if maybe and image.format != "TIFF" else None
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return None  # Viewers too show an image with broken EXIF as it is stored.
 
 
 def identify(file: BinaryIO, signature: bytes) -> ImageFile:

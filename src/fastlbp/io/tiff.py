@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,6 +61,7 @@ class _Directory(NamedTuple):
     height: int
     width: int
     tiled: bool
+    description: object
 
     def is_level_of(self, base: _Directory) -> bool:
         """Slide scanners leave their levels unmarked: smaller copies of a tiled image, to a pixel."""
@@ -68,6 +70,10 @@ class _Directory(NamedTuple):
 
 
 def _choose_directory(directories: list[_Directory], page: int | None) -> int:
+    # ImageJ describes only the first image of a very large stack.
+    stack = re.match(r"ImageJ=.*\nimages=(\d+)", str(directories[0].description))
+    if stack and int(stack[1]) > len(directories) and page is None:
+        raise ValueError(f"it is an ImageJ stack of {stack[1]} pages; save each as a file")
     pages = [i for i, d in enumerate(directories) if not d.subfile_type & _PREVIEW_OR_MASK] or [0]
     pages = [i for i in pages if not directories[i].is_level_of(directories[pages[0]])]
     return pages[choose_page(page, len(pages))]
@@ -79,7 +85,11 @@ def _pillow_directory(image: TiffImageFile, index: int) -> _Directory:
     image.seek(index)
     tags = image.tag_v2
     return _Directory(
-        tags.get(Tag.NewSubfileType, 0), tags[Tag.ImageLength], tags[Tag.ImageWidth], Tag.TileWidth in tags
+        tags.get(Tag.NewSubfileType, 0),
+        tags[Tag.ImageLength],
+        tags[Tag.ImageWidth],
+        Tag.TileWidth in tags,
+        tags.get(Tag.ImageDescription),
     )
 
 
@@ -112,11 +122,13 @@ def _dtype_if_pillow_suffices(image: TiffImageFile) -> np.dtype[Any] | None:
 def open_tiff(path: str, colour: bool, page: int | None = None) -> PiecewiseImage:
     """Open one page through tifffile, decoding nothing yet."""
     with _pages(path) as pages:
-        directories = [_Directory(p.subfiletype, p.imagelength, p.imagewidth, p.is_tiled) for p in pages]
+        directories = [
+            _Directory(p.subfiletype, p.imagelength, p.imagewidth, p.is_tiled, p.description) for p in pages
+        ]
         if not directories:
             raise OSError("the TIFF file is truncated or holds no image")
         index = _choose_directory(directories, page)
-        _, height, width, _ = directories[index]
+        height, width = directories[index].height, directories[index].width
         if turns(pages[index].tags.valueof(ORIENTATION_TAG))[2]:
             height, width = width, height
     return PiecewiseImage.of(path, height, width, partial(_read_piece, os.path.abspath(path), index, colour))
