@@ -1,0 +1,109 @@
+project(
+  'fastlbp',
+  'c', 'cython',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=gnu11'],
+)
+
+fs = import('fs')
+py = import('python').find_installation(pure: false)
+cc = meson.get_compiler('c')
+if cc.get_id() == 'msvc'
+  error('fastlbp needs the vector extensions of GCC or Clang. On Windows, set CC=clang.')
+endif
+
+# Results must not depend on the compiler's choices: no fused multiply-add, and signed sums wrap.
+add_project_arguments(
+  cc.get_supported_arguments(
+    '-ffp-contract=off', '-fwrapv', '-fno-strict-aliasing', '-fno-math-errno', '-fno-trapping-math',
+  ),
+  language: 'c',
+)
+
+package = 'src/fastlbp'
+modules = ['_core/binding', '_core/driver', '_core/machine', '_core/search', 'capi']
+headers = []
+foreach name : ['comparison', 'driver', 'job', 'machine', 'runs', 'tile', 'tiles']
+  headers += f'_core/@name@.pxd'
+endforeach
+foreach name : [
+  'compare', 'contrast', 'extended', 'labels', 'load', 'measures', 'median', 'packing', 'ring', 'rounded',
+  'sinks', 'vector',
+]
+  headers += f'_core/kernels/@name@.pxd'
+endforeach
+
+header_files = files(package / 'capi.pxd')
+foreach header : headers
+  header_files += files(package / header)
+endforeach
+cython = [
+  meson.get_compiler('cython').cmd_array(), '@INPUT@', '-o', '@OUTPUT@', '-I', meson.project_source_root() / 'src',
+  '-X', 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False',
+]
+
+not_installed = headers + ['_core/kernels/vector.h']
+translated = {}
+foreach module : modules + ['_core/kernels/kernel_set']
+  not_installed += module + '.pyx'
+  translated += {
+    module: custom_target(
+      input: package / module + '.pyx', output: '@BASENAME@.c', depend_files: header_files, command: cython,
+    ),
+  }
+endforeach
+
+openmp = dependency('openmp', required: get_option('openmp'))
+foreach module : modules
+  py.extension_module(
+    fs.name(module),
+    translated[module],
+    c_args: '-DFASTLBP_VERSION="@0@"'.format(meson.project_version()),
+    dependencies: module == '_core/machine' ? openmp : [],
+    limited_api: '3.11',
+    install: true,
+    subdir: fs.parent('fastlbp' / module),
+  )
+endforeach
+
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {
+    'avx2': ['-mavx2'],
+    'avx512': ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl', '-mprefer-vector-width=512'],
+  }
+endif
+
+# The kernels are translated to C once. Each copy gets its own flags, and the entry point that its name needs.
+kernel_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
+if cc.get_id() == 'gcc'
+  kernel_args += '--param=vect-max-version-for-alias-checks=20'
+endif
+foreach instruction_set, flags : instruction_sets
+  foreach depth : ['8', '16', '64']
+    name = f'@instruction_set@_@depth@'
+    py.extension_module(
+      name,
+      translated['_core/kernels/kernel_set'],
+      c_args: kernel_args + flags + [f'-DFASTLBP_DEPTH=@depth@', f'-DPyInit_kernel_set=PyInit_@name@'],
+      include_directories: package / '_core/kernels',
+      limited_api: '3.11',
+      install: true,
+      subdir: 'fastlbp/_core/kernels',
+    )
+  endforeach
+endforeach
+
+caches = []
+foreach folder : ['', '_core', '_core/kernels', 'cli', 'descriptors', 'io']
+  caches += folder / '__pycache__'
+endforeach
+install_subdir(
+  package,
+  install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
+  exclude_files: not_installed,
+  exclude_directories: caches,
+)

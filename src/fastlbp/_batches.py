@@ -1,0 +1,288 @@
+"""Run a task over many images: lazily, in input order, and in bounded memory.
+
+Arrays are gathered into groups, and the engine's threads share each group. Files are dealt to a pool of
+Python threads, which each decode and code their own, since both release the GIL.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._core.deferred import PIECE, pieces
+from fastlbp._core.engine import TABLE_ITEMS, Work
+from fastlbp._core.formats import fixed_format, readable_dtype
+from fastlbp._core.scene import Scene
+from fastlbp._core.threads import thread_budget
+from fastlbp._inputs import (
+    as_array, as_image, check_axes, format_of, is_path, is_pillow, readable_stack, refuse_colour, refuse_unusable,
+    scene_of, stack_mask,
+)  # fmt: skip
+from fastlbp.descriptors import Descriptor
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+T = TypeVar("T")
+UNREADABLE = (OSError, ValueError, TypeError, ImportError)
+_GROUP_PIXELS = 1 << 21
+_GROUP_FILES = 32
+
+
+class Done(NamedTuple, Generic[T]):
+    """The task's result for the next `images`, or why the next one has none."""
+
+    images: int
+    result: T | None
+    error: Exception | None = None
+
+    def unwrap(self) -> T:
+        if self.error:
+            raise self.error
+        return cast(T, self.result)
+
+
+class _Item(NamedTuple):
+    position: int
+    image: Any
+    mask: Any
+
+
+def _is_stack(images: object) -> bool:
+    dtype = getattr(images, "dtype", None)
+    return hasattr(images, "shape") and dtype is not None and getattr(dtype, "kind", "f") not in "OUS"
+
+
+def as_images(images: Any, descriptor: Descriptor) -> Any:
+    """A stack, or something that yields images. One path stands for the files that it names."""
+    if is_path(images):
+        from fastlbp.io.paths import find_images
+
+        return find_images(images)
+    if is_pillow(images) or not (
+        _is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__")
+    ):
+        raise TypeError(
+            f"images must be a stack or an iterable of images, got {type(images).__name__}; try [image]"
+        )
+    if not _is_stack(images):
+        return images
+    stack, axes = as_array(images, "images"), 4 if descriptor.needs.channels else 3
+    if not descriptor.needs.channels:
+        refuse_colour(tuple(stack.shape), "images")
+    if len(stack.shape) != axes:
+        raise ValueError(
+            f"images must be a stack with {axes} axes, got shape {tuple(stack.shape)}; try [image] for one"
+        )
+    return stack
+
+
+def length(images: Any) -> int | None:
+    return images.shape[0] if _is_stack(images) else len(images) if isinstance(images, Sized) else None
+
+
+def _each(images: Any) -> Iterable[Any]:
+    return (images[i] for i in range(images.shape[0])) if _is_stack(images) else images
+
+
+def _is_one_mask(masks: Any) -> bool:
+    return is_path(masks) or is_pillow(masks) or (_is_stack(masks) and len(masks.shape) == 2)
+
+
+def _kept(image: Any) -> Any:
+    """Safe from an iterator that yields one buffer again and again."""
+    if is_pillow(image):
+        return image.copy() if image.tell() else image
+    return image.clone() if hasattr(image, "clone") else image.copy() if type(image) is np.ndarray else image
+
+
+def repeatable(images: Any) -> Any:
+    """The same images or masks, for work that goes over them twice."""
+    return [_kept(image) for image in images] if isinstance(images, Iterator) else images
+
+
+def chosen(images: Any, positions: NDArray[np.intp]) -> Any:
+    """Some of the images or masks that `repeatable` gave."""
+    if images is None or _is_one_mask(images):
+        return images
+    each = images if _is_stack(images) else list(images)
+    return (each[position] for position in positions.tolist())
+
+
+def check_one_each(images: Any, name: str, count: int | None) -> None:
+    """As far as it can be told without consuming anything."""
+    if count is not None and length(images) not in (None, count):
+        raise ValueError(f"{name} must have one entry for each of the {length(images)} images, got {count}")
+
+
+def _items(images: Any, masks: Any) -> Iterator[_Item]:
+    shared = masks is None or _is_one_mask(masks)
+    each_mask, missing = iter(repeat(masks) if shared else _each(masks)), object()
+    for position, image in enumerate(_each(images)):
+        if (mask := next(each_mask, missing)) is missing:
+            raise ValueError(f"masks must have one mask for each image, but ended after {position}")
+        yield _Item(position, image, mask)
+    if not shared and next(each_mask, missing) is not missing:
+        raise ValueError("masks must have one mask for each image, but has more")
+
+
+def _pixels(image: Any) -> int:
+    return image.width * image.height if is_pillow(image) else math.prod(getattr(image, "shape", ()))
+
+
+class Batches(Generic[T]):
+    """Applies ``task(scenes, work)`` to images, some at a time."""
+
+    def __init__(
+        self, task: Callable[[list[Scene], Work], T], descriptor: Descriptor, threads: int | None
+    ) -> None:
+        self._task, self._needs, self._threads = task, descriptor.needs, threads
+        self._most = max(TABLE_ITEMS // 4 // descriptor.footprint, 1)  # images in a group
+        self._stopped = threading.Event()
+
+    def _checkpoint(self) -> None:
+        if self._stopped.is_set():
+            raise KeyboardInterrupt
+
+    def _apply(self, scenes: list[Scene], threads: int | None) -> T:
+        work = Work(threads, self._checkpoint)
+        result = self._task(scenes, work)
+        for scene in scenes if work.spoiled else ():
+            if scene.format.floating:
+                refuse_unusable(scene)
+        return result
+
+    def _failure(self, item: _Item, error: Exception) -> Done[T]:
+        """The same kind of error, and it says which image."""
+        name = os.fspath(item.image) if is_path(item.image) else f"images[{item.position}]"
+        if name in str(error) or getattr(error, "filename", None) == name:
+            return Done(1, None, error)
+        named = next(kind for kind in UNREADABLE if isinstance(error, kind))(f"{name}: {error}")
+        return Done(1, None, named)
+
+    def _measure(self, held: list[tuple[_Item, Scene]], threads: int | None) -> list[Done[T]]:
+        """All at once or, to find out which is at fault, one by one."""
+        try:
+            return [Done(len(held), self._apply([scene for _, scene in held], threads))] if held else []
+        except UNREADABLE as error:
+            if len(held) == 1:
+                return [self._failure(held[0][0], error)]
+        return [done for one in held for done in self._measure([one], threads)]
+
+    def _run(self, items: list[_Item], threads: int | None) -> list[Done[T]]:
+        done: list[Done[T]] = []
+        held: list[tuple[_Item, Scene]] = []
+        pixels = 0
+        for item in items:
+            self._checkpoint()
+            try:
+                held.append((item, scene_of(item.image, self._needs, item.mask)))
+                pixels += math.prod(held[-1][1].pixels.shape)
+            except UNREADABLE as error:
+                done += [*self._measure(held, threads), self._failure(item, error)]
+                held, pixels = [], 0
+            if pixels >= _GROUP_PIXELS // 2:
+                done += self._measure(held, threads)
+                held, pixels = [], 0
+        return done + self._measure(held, threads)
+
+    def _groups(self, items: Iterator[_Item], steady: bool, workers: int) -> Iterator[list[_Item]]:
+        """Files and arrays apart. Groups of files start small, so that a few large files are shared out too."""
+        group: list[_Item] = []
+        pixels = 0
+        for item in items:
+            is_file = is_path(item.image)
+            if group and is_file != is_path(group[0].image):
+                yield group
+                group, pixels = [], 0
+            pixels += 0 if is_file else _pixels(item.image)
+            most = (
+                min(self._most, _GROUP_FILES, 1 + item.position // (16 * workers))
+                if is_file
+                else min(self._most, 256)
+            )
+            full = len(group) + 1 >= most or pixels >= _GROUP_PIXELS
+            if not steady and (is_file or not full):
+                item = item._replace(image=_kept(item.image), mask=_kept(item.mask))  # noqa: PLW2901
+            group.append(item)
+            if full:
+                yield group
+                group, pixels = [], 0
+        if group:
+            yield group
+
+    def _over_items(self, images: Any, masks: Any) -> Generator[Done[T], None, None]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        workers = 1 if length(images) == 1 else thread_budget(self._threads)
+        steady = all(
+            isinstance(given, list | tuple | None) or _is_stack(given) or _is_one_mask(given)
+            for given in (images, masks)
+        )
+        pending: deque[Future[list[Done[T]]]] = deque()
+        with ThreadPoolExecutor(workers, "fastlbp") as pool:
+            try:
+                for group in self._groups(_items(images, masks), steady, workers):
+                    pooled = workers > 1 and is_path(group[0].image)
+                    if pooled:
+                        pending.append(pool.submit(self._run, group, 1))
+                    while len(pending) > (3 * workers if pooled else 0):
+                        yield from pending.popleft().result()
+                    if not pooled:
+                        yield from self._run(group, self._threads)
+                while pending:
+                    yield from pending.popleft().result()
+            finally:
+                self._stopped.set()
+
+    def _stack_scene(self, chunk: Any, masks: Any) -> Scene:
+        needs = self._needs
+        shape = (len(chunk), *check_axes(chunk.shape[1:], needs))
+        pixels = readable_stack(
+            chunk, readable_dtype(chunk.dtype), needs.channel_axis if needs.channels else None
+        )
+        if masks is not None and _is_one_mask(masks):
+            masks = np.broadcast_to(stack_mask(masks, shape[1:]), shape)
+        elif masks is not None:
+            masks = stack_mask(masks, shape)
+        scene = Scene(pixels, format_of(pixels, needs), masks)
+        if scene.format.depth == 64 and not fixed_format(pixels.dtype):
+            raise ValueError("each of these images goes to the kernels that its own range allows")
+        return scene
+
+    def _over_stack(self, stack: Any, masks: Any) -> Generator[Done[T], None, None]:
+        in_place = isinstance(stack, np.ndarray) and stack.dtype == readable_dtype(stack.dtype)
+        most = min(
+            self._most, max((16 if in_place else 1) * _GROUP_PIXELS // max(math.prod(stack.shape[1:]), 1), 1)
+        )
+        shared = masks is None or _is_one_mask(masks)
+        for some in pieces(0, stack.shape[0], most):
+            chunk, chunk_masks = np.asarray(stack[some]), masks if shared else masks[some]
+            try:
+                done = [Done(len(chunk), self._apply([self._stack_scene(chunk, chunk_masks)], self._threads))]
+            except UNREADABLE:  # one by one, to find out which is at fault
+                items = [
+                    item._replace(position=some.start + item.position) for item in _items(chunk, chunk_masks)
+                ]
+                done = self._run(items, self._threads)
+            yield from done
+
+    def over(self, images: Any, masks: Any = None) -> Generator[Done[T], None, None]:
+        """`images` has been through `as_images`."""
+        if _is_one_mask(masks):
+            masks = as_image(masks, self._needs._replace(channels=None), "masks")
+        else:
+            check_one_each(images, "masks", length(masks))
+        if _is_stack(images) and (masks is None or _is_stack(masks)):
+            height, width = check_axes(tuple(images.shape[1:]), self._needs, "each image")
+            if max(height, width) <= PIECE:
+                return self._over_stack(images, masks)
+        return self._over_items(images, masks)

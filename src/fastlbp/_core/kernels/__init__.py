@@ -1,0 +1,1 @@
+"""Leaf loops, compiled once for each depth of pixel and each instruction set."""

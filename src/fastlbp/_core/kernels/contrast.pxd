@@ -1,0 +1,108 @@
+# Readers of a ring that measure contrast: how far the samples lie from each other, or from the centre.
+from libc.stdint cimport uint32_t
+
+from fastlbp._core.kernels.ring cimport Block, Neighbour, clear_codes, difference, excess, load_rows, store_codes
+from fastlbp._core.kernels.vector cimport (
+    ROWS, absolute, all_real, cell_pixel, load_cell, load_real, real, set_if_real_ge, single, store_real, to_real,
+    vbits, vcell, vreal,
+)
+from fastlbp._core.tile cimport Stage, Tile, input_of, output_of, work_of
+
+
+cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:
+    """VAR, in two passes over the samples.
+
+    They are measured from a pixel on the ring, args[0] columns east, not from the centre: a dead centre among
+    bright pixels would leave a float no digits for the ring's own small differences.
+    """
+    cdef vreal* samples = <vreal*>work_of(stage, tile)
+    cdef vreal share = all_real(1.0 / block.points), sample
+    cdef vcell centre[ROWS]
+    cdef vcell east[ROWS]
+    cdef vreal mean[ROWS]
+    cdef vreal squares[ROWS]
+    cdef Neighbour n
+    cdef Py_ssize_t p
+    cdef int r
+    load_rows(block.centre, tile.pitch, centre)
+    load_rows(block.centre + stage.args[0], tile.pitch, east)
+    for r in range(ROWS):
+        mean[r] = all_real(0)
+        squares[r] = all_real(0)
+    for p in range(block.points):
+        n = block.ring[p]
+        for r in range(ROWS):
+            sample = excess(&n, block.sums[p * ROWS + r], centre[r], east[r]) * all_real(n.scale)
+            if n.centre_share:
+                sample += to_real(cell_pixel(centre[r]) - cell_pixel(east[r])) * all_real(n.centre_share)
+            samples[p * ROWS + r] = sample
+            mean[r] += sample
+    for r in range(ROWS):
+        mean[r] *= share
+    for p in range(block.points):
+        for r in range(ROWS):
+            sample = samples[p * ROWS + r] - mean[r]
+            squares[r] += sample * sample
+    for r in range(ROWS):
+        store_real(<real*>output_of(stage, tile) + block.at + r * tile.stride, squares[r] * share)
+
+
+cdef inline vreal opposite_magnitudes(
+    const Block* block, Py_ssize_t p, Py_ssize_t quarter, int r, vcell centre
+) noexcept nogil:
+    return single(absolute(difference(block, p, r, centre))
+                  + absolute(difference(block, p + 2 * quarter, r, centre)))
+
+
+cdef inline void read_magnitude(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:
+    """The sum of |sample - centre|, by fours a quarter turn apart, so that a turned image rounds alike."""
+    cdef Py_ssize_t quarter = block.points // 4, p
+    cdef vcell centre[ROWS]
+    cdef vreal total[ROWS]
+    cdef int r
+    load_rows(block.centre, tile.pitch, centre)
+    for r in range(ROWS):
+        total[r] = all_real(0)
+    for p in range(quarter):
+        for r in range(ROWS):
+            total[r] = single(total[r] + single(opposite_magnitudes(block, p, quarter, r, centre[r])
+                                                + opposite_magnitudes(block, p + quarter, quarter, r, centre[r])))
+    for p in range(4 * quarter, block.points):
+        for r in range(ROWS):
+            total[r] = single(total[r] + absolute(difference(block, p, r, centre[r])))
+    for r in range(ROWS):
+        store_real(<real*>output_of(stage, tile) + block.at + r * tile.stride, total[r])
+
+
+cdef inline void code_distant(
+    const Stage* stage, const Tile* tile, const Block* block, int side
+) noexcept nogil:
+    cdef uint32_t* words = <uint32_t*>output_of(stage, tile) + block.at
+    cdef vcell centre[ROWS]
+    cdef vreal threshold[ROWS]
+    cdef vbits codes[ROWS]
+    cdef vreal d
+    cdef Py_ssize_t word, p
+    cdef int r
+    for r in range(ROWS):
+        centre[r] = load_cell(block.centre + r * tile.pitch)
+        threshold[r] = single(load_real(<real*>input_of(stage, tile, 1) + block.at + r * tile.stride))
+    for word in range((block.points + 31) // 32):
+        clear_codes(codes)
+        for p in range(32 * word, min(32 * word + 32, block.points)):
+            for r in range(ROWS):
+                d = difference(block, p, r, centre[r])
+                if side <= 0:
+                    d = -d if side else absolute(d)
+                codes[r] = set_if_real_ge(codes[r], d, threshold[r], <uint32_t>1 << (p & 31))
+        store_codes(words + word * tile.area, tile.stride, codes)
+
+
+cdef inline void read_distant(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:
+    """Codes of the samples at least a threshold from the centre: above it (args[0] = 1), below (-1), or either."""
+    if stage.args[0] > 0:
+        code_distant(stage, tile, block, 1)
+    elif stage.args[0] < 0:
+        code_distant(stage, tile, block, -1)
+    else:
+        code_distant(stage, tile, block, 0)

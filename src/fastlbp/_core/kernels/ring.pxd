@@ -1,0 +1,174 @@
+# Sample a ring of neighbours around every pixel, and compare each sample with the centre.
+#
+# A neighbour is a 2 x 2 cell of pixels with integer weights, so the comparison is the sign of an exact sum.
+# The unit of work is a block of ROWS rows by one vector. Its codes stay in registers, and the lower half of
+# one row's cell is the upper half of the next row's, which saves nearly half of the loads.
+#
+# Whatever else is wanted from the same samples is a *reader*: a stage that the ring calls with each block.
+from libc.stdint cimport int16_t, int32_t, uint32_t
+from libc.string cimport memcpy
+
+from fastlbp._core.kernels.vector cimport (
+    LANES, ROWS, WIDE, absolute, all_real, all_word, as_cell, as_real, as_word, cell, cell_floor,
+    cell_pixel, cell_times, load_cell, multiply_add, no_bits, set_if_cell_ge, single, store_bits, to_real,
+    vbits, vcell, vreal, vword,
+)
+from fastlbp._core.tile cimport Stage, Tile, input_of, output_of, work_of
+
+
+# One row of the table that rings.py builds.
+cdef struct Neighbour:
+    int32_t row, column  # of the cell's upper left pixel
+    int16_t weights[4]  # upper right, upper left, lower right, lower left: the order of narrow cells in memory
+    int32_t total  # of the weights; 1 means that the upper left pixel is the sample
+    float scale  # from a weighted sum of differences to grey levels
+    float centre_share  # the centre's own weight in the sample, less the least on the ring
+
+
+cdef struct Block:
+    const Neighbour* ring
+    Py_ssize_t points
+    const cell* centre  # in the padded plane
+    Py_ssize_t at  # the centre's index in a core plane
+    vcell* sums  # [points][ROWS], as `weigh` gives them
+
+
+ctypedef void (*ReaderKernel)(const Stage*, const Tile*, const Block*) noexcept nogil
+
+
+cdef inline vcell weigh_wide(const Neighbour* n, vcell a, vcell b, vcell c, vcell d) noexcept nogil:
+    # The diagonals are summed first, so that turning the image leaves the rounding as it was.
+    return ((cell_times(a, n.weights[1]) + cell_times(d, n.weights[2]))
+            + (cell_times(b, n.weights[0]) + cell_times(c, n.weights[3])))
+
+
+cdef inline vcell high_part(vcell difference) noexcept nogil:
+    """Round to a multiple of 2^24."""
+    cdef vcell shift = as_cell(all_real(1.5 * 2.0 ** 76))
+    return (difference + shift) - shift
+
+
+cdef inline void weigh(
+    const Neighbour* n, const cell* centre, Py_ssize_t pitch, const vcell* base, bint vast, vcell* sums
+) noexcept nogil:
+    """The weighted sum of one neighbour's cell in each row of a block. Wide pixels have `base` taken off."""
+    cdef const cell* corner = centre + n.row * pitch + n.column
+    cdef vcell upper = load_cell(corner), lower, upper_right, lower_right, a, b, c, d
+    cdef vword upper_weights, lower_weights
+    cdef uint32_t packed[2]
+    cdef int r
+    if not WIDE:
+        memcpy(packed, n.weights, 8)
+        upper_weights, lower_weights = all_word(packed[0]), all_word(packed[1])
+        for r in range(ROWS):
+            corner += pitch
+            lower = load_cell(corner)
+            sums[r] = as_cell(multiply_add(as_word(upper), upper_weights)
+                              + multiply_add(as_word(lower), lower_weights))
+            upper = lower
+        return
+    upper_right = load_cell(corner + 1)
+    for r in range(ROWS):
+        corner += pitch
+        lower, lower_right = load_cell(corner), load_cell(corner + 1)
+        a, b, c, d = upper - base[r], upper_right - base[r], lower - base[r], lower_right - base[r]
+        if vast:  # two sums that are each exact, so theirs has the right sign
+            sums[r] = (weigh_wide(n, high_part(a), high_part(b), high_part(c), high_part(d))
+                       + weigh_wide(n, a - high_part(a), b - high_part(b), c - high_part(c), d - high_part(d)))
+        else:
+            sums[r] = weigh_wide(n, a, b, c, d)
+        upper, upper_right = lower, lower_right
+
+
+cdef inline vreal excess(const Neighbour* n, vcell weighted, vcell centre, vcell pixel) noexcept nogil:
+    """A block's sum as a weighted sum of differences from `pixel`."""
+    return to_real(weighted - cell_times(pixel - centre if WIDE else pixel, n.total))
+
+
+cdef inline vreal difference(const Block* block, Py_ssize_t p, int r, vcell centre) noexcept nogil:
+    """Sample p less the centre, rounded as a float is, so that every dtype gives the same value."""
+    cdef const Neighbour* n = &block.ring[p]
+    cdef vcell weighted = block.sums[p * ROWS + r]
+    return single(single(to_real(weighted) if WIDE else excess(n, weighted, centre, centre)) * all_real(n.scale))
+
+
+cdef inline void load_rows(const cell* first, Py_ssize_t pitch, vcell* rows) noexcept nogil:
+    cdef int r
+    for r in range(ROWS):
+        rows[r] = load_cell(first + r * pitch)
+
+
+cdef inline void clear_codes(vbits* codes) noexcept nogil:
+    cdef int r
+    for r in range(ROWS):
+        codes[r] = no_bits()
+
+
+cdef inline void store_codes(uint32_t* first, Py_ssize_t stride, const vbits* codes) noexcept nogil:
+    cdef int r
+    for r in range(ROWS):
+        store_bits(first + r * stride, codes[r])
+
+
+cdef inline void code_block(
+    const Block* block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint vast
+) noexcept nogil:
+    """One word of the block's codes: up to 32 neighbours from `first` on."""
+    cdef Py_ssize_t pitch = tile.pitch, p
+    cdef vcell centre[ROWS]
+    cdef vcell slack[ROWS]
+    cdef vcell sums[ROWS]
+    cdef vbits codes[ROWS]
+    cdef const Neighbour* n
+    cdef uint32_t bit = 1
+    cdef int r
+    load_rows(block.centre, pitch, centre)
+    clear_codes(codes)
+    for r in range(ROWS):
+        centre[r] = cell_floor(centre[r])
+        slack[r] = as_cell(absolute(as_real(centre[r])) * all_real(-tile.format.tolerance))
+    for p in range(first, min(first + 32, block.points)):
+        n = &block.ring[p]
+        if n.total == 1:
+            load_rows(block.centre + n.row * pitch + n.column, pitch, sums)
+            for r in range(ROWS):
+                codes[r] = set_if_cell_ge(codes[r], sums[r], centre[r], bit)
+                sums[r] = sums[r] - centre[r] if WIDE else cell_pixel(sums[r])
+        else:
+            weigh(n, block.centre, pitch, centre, vast, sums)
+            for r in range(ROWS):
+                codes[r] = set_if_cell_ge(
+                    codes[r], sums[r], cell_times(slack[r] if WIDE else centre[r], n.total), bit)
+        if keep_sums:
+            for r in range(ROWS):
+                block.sums[p * ROWS + r] = sums[r]
+        bit <<= 1
+    store_codes(word, tile.stride, codes)
+
+
+cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums, bint vast) noexcept nogil:
+    cdef uint32_t* words = <uint32_t*>output_of(stage, tile)
+    cdef Py_ssize_t y, x, word, reader
+    cdef Block block
+    block.ring = <const Neighbour*>stage.table
+    block.points = stage.args[0]
+    block.sums = <vcell*>work_of(stage, tile)
+    for y from 0 <= y < tile.height by ROWS:
+        for x from 0 <= x < tile.width by LANES:
+            block.centre = <cell*>input_of(stage, tile, 0) + y * tile.pitch + x
+            block.at = y * tile.stride + x
+            for word in range((block.points + 31) // 32):
+                code_block(&block, tile, 32 * word, words + word * tile.area + block.at, keep_sums, vast)
+            if keep_sums:
+                for reader in range(1, stage.readers + 1):
+                    (<ReaderKernel>stage[reader].kernel)(&stage[reader], tile, &block)
+
+
+cdef inline void sample_ring(const Stage* stage, Tile* tile) noexcept nogil:
+    """Codes of args[0] bits, as one core plane for each 32. The flags are constants for the compiler's sake."""
+    if WIDE and tile.format.vast:
+        code_tile(stage, tile, True, True)
+    elif stage.readers:
+        code_tile(stage, tile, True, False)
+    else:
+        code_tile(stage, tile, False, False)

@@ -1,0 +1,216 @@
+/* Vector primitives for the kernels.
+ *
+ * The types are GCC and Clang vector extensions, so the Cython code applies + - * / & | << >> to them
+ * directly. Only what has no operator is here. Every primitive has a portable form, and all its forms give
+ * the same bits.
+ *
+ * The build sets FASTLBP_DEPTH to 8, 16 or 64: the bits of a pixel in the driver's tiles.
+ */
+#ifndef FASTLBP_VECTOR_H
+#define FASTLBP_VECTOR_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512BW__)
+#include <immintrin.h>
+#define VECTOR_BYTES 64
+#define X86(name) _mm512_##name
+typedef __m512i x86_int;
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define VECTOR_BYTES 32
+#define X86(name) _mm256_##name
+typedef __m256i x86_int;
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#define VECTOR_BYTES 16
+#define X86(name) _mm_##name
+typedef __m128i x86_int;
+#else
+#define VECTOR_BYTES 16
+#endif
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+/* Rows that a ring codes at once: as many as the registers hold. */
+#if VECTOR_BYTES == 64 || defined(__aarch64__)
+#define ROWS 8
+#else
+#define ROWS 4
+#endif
+
+#define WIDE (FASTLBP_DEPTH == 64)
+#if WIDE
+typedef double pixel, cell, real;
+typedef uint64_t lane_bits;
+#define LANES (VECTOR_BYTES / 8)
+#else
+#if FASTLBP_DEPTH == 8
+typedef uint8_t pixel;
+#else
+typedef int16_t pixel;
+#endif
+typedef int32_t cell;
+typedef float real;
+typedef uint32_t lane_bits;
+#define LANES (VECTOR_BYTES / 4)
+#endif
+
+#define VECTOR(lane, name, bytes) typedef lane name __attribute__((vector_size(bytes)))
+VECTOR(cell, vcell, VECTOR_BYTES);
+VECTOR(real, vreal, VECTOR_BYTES);
+VECTOR(lane_bits, vbits, VECTOR_BYTES);
+VECTOR(uint32_t, vword, VECTOR_BYTES);
+VECTOR(uint8_t, vbyte, VECTOR_BYTES);
+VECTOR(int32_t, vint, VECTOR_BYTES);
+VECTOR(float, vfloat, VECTOR_BYTES);
+VECTOR(uint32_t, vpacked, 4 * LANES);
+
+#define PRIMITIVE static inline __attribute__((always_inline))
+
+/* load_X and store_X need no alignment; all_X fills every lane. */
+#define MEMORY(name, lane)                                                                                   \
+    PRIMITIVE v##name load_##name(const lane *from) { v##name v; memcpy(&v, from, sizeof v); return v; }     \
+    PRIMITIVE void store_##name(lane *to, v##name v) { memcpy(to, &v, sizeof v); }                           \
+    PRIMITIVE v##name all_##name(lane value) { return value - (v##name){0}; }
+MEMORY(cell, cell)
+MEMORY(real, real)
+MEMORY(word, uint32_t)
+MEMORY(byte, uint8_t)
+
+PRIMITIVE vbits no_bits(void) { return (vbits){0}; }
+
+/* Store the low 32 bits of each lane. */
+PRIMITIVE void store_bits(uint32_t *to, vbits v) {
+    vpacked packed = __builtin_convertvector(v, vpacked);
+    memcpy(to, &packed, sizeof packed);
+}
+
+/* Read each 32-bit lane as two signed halves: a.high * b.high + a.low * b.low. */
+PRIMITIVE vword multiply_add(vword a, vword b) {
+#if defined(X86)
+    return (vword)X86(madd_epi16)((x86_int)a, (x86_int)b);
+#elif defined(__aarch64__)
+    int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+    return (vword)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+#else
+    return (vword)(((vint)a >> 16) * ((vint)b >> 16) + ((vint)(a << 16) >> 16) * ((vint)(b << 16) >> 16));
+#endif
+}
+
+/* bits | bit in the lanes where a >= b, and bits elsewhere. */
+#if VECTOR_BYTES == 64 && WIDE
+#define SET_WHERE(bits, mask, bit) \
+    (vbits) _mm512_mask_or_epi64((__m512i)bits, mask, (__m512i)bits, _mm512_set1_epi64(bit))
+#define CELLS_GE(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
+#define REALS_GE CELLS_GE
+#elif VECTOR_BYTES == 64
+#define SET_WHERE(bits, mask, bit) \
+    (vbits) _mm512_mask_or_epi32((__m512i)bits, mask, (__m512i)bits, _mm512_set1_epi32(bit))
+#define CELLS_GE(a, b) _mm512_cmpge_epi32_mask((__m512i)a, (__m512i)b)
+#define REALS_GE(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ)
+#else
+#define SET_WHERE(bits, mask, bit) (bits | ((vbits)(mask) & (lane_bits)bit))
+#define CELLS_GE(a, b) (a >= b)
+#define REALS_GE CELLS_GE
+#endif
+PRIMITIVE vbits set_if_cell_ge(vbits bits, vcell a, vcell b, uint32_t bit) {
+    return SET_WHERE(bits, CELLS_GE(a, b), bit);
+}
+PRIMITIVE vbits set_if_real_ge(vbits bits, vreal a, vreal b, uint32_t bit) {
+    return SET_WHERE(bits, REALS_GE(a, b), bit);
+}
+
+/* a in the lanes where test is zero, and b elsewhere. */
+PRIMITIVE vword if_zero(vword test, vword a, vword b) {
+#if VECTOR_BYTES == 64
+    __mmask16 zero = _mm512_testn_epi32_mask((__m512i)test, (__m512i)test);
+    return (vword)_mm512_mask_mov_epi32((__m512i)b, zero, (__m512i)a);
+#else
+    vword zero = (vword)(test == 0);
+    return (zero & a) | (~zero & b);
+#endif
+}
+
+/* 127 plus the position of a lane's one set bit: the exponent that it has as a float. */
+PRIMITIVE vword exponent(vword bit) { return (vword) __builtin_convertvector((vint)bit, vfloat) << 1 >> 24; }
+
+/* All ones in the lanes whose top bit is set. */
+PRIMITIVE vword negative(vword v) { return (vword)((vint)v >> 31); }
+
+/* counts + 1 in the lanes where a == b. */
+PRIMITIVE vbyte count_equal(vbyte counts, vbyte a, vbyte b) {
+#if VECTOR_BYTES == 64
+    __mmask64 equal = _mm512_cmpeq_epi8_mask((__m512i)a, (__m512i)b);
+    return (vbyte)_mm512_mask_add_epi8((__m512i)counts, equal, (__m512i)counts, _mm512_set1_epi8(1));
+#else
+    return counts - (vbyte)(a == b);
+#endif
+}
+
+PRIMITIVE uint32_t sum_bytes(vbyte v) {
+#if defined(X86)
+    vword parts = (vword)X86(sad_epu8)((x86_int)v, (x86_int){0});
+#else
+    vbyte parts = v;
+#endif
+    uint32_t sum = 0;
+    for (unsigned i = 0; i < sizeof parts / sizeof parts[0]; i++) sum += parts[i];
+    return sum;
+}
+
+PRIMITIVE vreal to_real(vcell v) { return __builtin_convertvector(v, vreal); }
+PRIMITIVE vreal absolute(vreal v) { return (vreal)((vbits)v & ((lane_bits)-1 >> 1)); }
+
+PRIMITIVE vreal least(vreal a, vreal b) {
+    vbits less = (vbits)(a < b);
+    return (vreal)((less & (vbits)a) | (~less & (vbits)b));
+}
+
+PRIMITIVE vreal square_root(vreal v) {
+    for (int i = 0; i < LANES; i++) v[i] = WIDE ? __builtin_sqrt(v[i]) : __builtin_sqrtf(v[i]);
+    return v;
+}
+
+/* The sum of the lanes, by adding the upper half to the lower until one is left. */
+PRIMITIVE real sum_lanes(vreal v) {
+    VECTOR(real, quarter, 16);
+    quarter parts[VECTOR_BYTES / 16];
+    memcpy(parts, &v, sizeof v);
+    for (int half = VECTOR_BYTES / 32; half; half /= 2)
+        for (int i = 0; i < half; i++) parts[i] += parts[i + half];
+#if WIDE
+    return parts[0][0] + parts[0][1];
+#else
+    return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
+#endif
+}
+
+/* The few operations whose meaning depends on the depth. A narrow cell is a pixel in the high half of 32 bits
+ * beside its right neighbour in the low half; a wide cell is the pixel itself. */
+#if WIDE
+/* Round to the 24 bits of a float, to nearest and even, but keep the range of a double. */
+PRIMITIVE vreal single(vreal v) {
+    vbits bits = (vbits)v;
+    return (vreal)((bits + 0x0FFFFFFF + (bits >> 29 & 1)) >> 29 << 29);
+}
+PRIMITIVE vcell cell_pixel(vcell v) { return v; }
+PRIMITIVE vcell cell_floor(vcell v) { return v; }
+PRIMITIVE vcell cell_times(vcell v, int32_t factor) { return v * (double)factor; }
+#else
+PRIMITIVE vreal single(vreal v) { return v; }
+PRIMITIVE vcell cell_pixel(vcell v) { return v >> 16; }
+/* The least cell that holds the same pixel. */
+PRIMITIVE vcell cell_floor(vcell v) { return v & -65536; }
+/* The cell's pixel times a factor below 2^15. */
+PRIMITIVE vcell cell_times(vcell v, int32_t factor) { return (vcell)multiply_add((vword)v, all_word(factor << 16)); }
+#endif
+
+/* The same bits under another type. */
+#define as_word(v) ((vword)(v))
+#define as_cell(v) ((vcell)(v))
+#define as_real(v) ((vreal)(v))
+
+#endif

@@ -1,0 +1,58 @@
+# The primitives of vector.h, which says what each does. Cython takes the vector types for scalars, and so
+# passes the arithmetic operators through to the C compiler unchanged.
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+
+cdef extern from "vector.h" nogil:
+    enum:
+        VECTOR_BYTES
+        LANES  # cells or reals in a vector
+        ROWS
+        WIDE  # pixels are doubles, not 8- or 16-bit integers
+
+    ctypedef double pixel
+    ctypedef double cell
+    ctypedef double real
+    ctypedef double vcell
+    ctypedef double vreal
+    ctypedef unsigned int vbits
+    ctypedef unsigned int vword
+    ctypedef unsigned int vbyte
+
+    vcell load_cell(const cell*)
+    vreal load_real(const real*)
+    vword load_word(const uint32_t*)
+    vbyte load_byte(const uint8_t*)
+    void store_cell(cell*, vcell)
+    void store_real(real*, vreal)
+    void store_word(uint32_t*, vword)
+    void store_bits(uint32_t*, vbits)
+    vcell all_cell(cell)
+    vreal all_real(real)
+    vword all_word(uint32_t)
+    vbyte all_byte(uint8_t)
+    vbits no_bits()
+
+    vword multiply_add(vword, vword)
+    vbits set_if_cell_ge(vbits, vcell, vcell, uint32_t)
+    vbits set_if_real_ge(vbits, vreal, vreal, uint32_t)
+    vword if_zero(vword, vword, vword)
+    vword exponent(vword)
+    vword negative(vword)
+    vbyte count_equal(vbyte, vbyte, vbyte)
+    uint32_t sum_bytes(vbyte)
+
+    vreal to_real(vcell)
+    vreal absolute(vreal)
+    vreal least(vreal, vreal)
+    vreal square_root(vreal)
+    real sum_lanes(vreal)
+
+    vreal single(vreal)
+    vcell cell_pixel(vcell)
+    vcell cell_floor(vcell)
+    vcell cell_times(vcell, int32_t)
+
+    vword as_word(...)
+    vcell as_cell(...)
+    vreal as_real(...)

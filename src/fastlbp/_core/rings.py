@@ -1,0 +1,114 @@
+"""Where a ring's neighbours lie, and the integer weights that make their comparison with the centre exact."""
+
+import math
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+LARGEST_DENOMINATOR = 32_764  # times a 16-bit difference, it still fits 32 bits
+
+# At 45° and an even radius every weight is a + b√2 with whole a and b. Over the denominator of 19601/13860,
+# which is √2 to 2e-9, rounding gives a·13860 + b·19601, so samples that are equal stay equal across radii.
+SHARED_DENOMINATOR = 13_860
+
+NEIGHBOUR = np.dtype(
+    [("corner", "i4", 2), ("weights", "i2", 4), ("total", "i4"), ("scale", "f4"), ("centre_share", "f4")]
+)
+
+Offset = tuple[int, int]  # row, column
+
+
+class Ring(NamedTuple):
+    points: int
+    radius: float
+    sampling: str
+
+    @property
+    def margin(self) -> int:
+        return math.ceil(self.radius)
+
+
+class _Sample(NamedTuple):
+    weights: dict[Offset, int]
+    centre_share: float = 0.0
+
+
+def _snap(coordinate: float) -> float:
+    """3·sin 30° is 1.5, whichever side of it the sine lands."""
+    half = round(2 * coordinate) / 2
+    return half if abs(coordinate - half) < 1e-10 else coordinate
+
+
+def _bilinear(north: float, east: float) -> dict[Offset, float]:
+    row, column = int(north), int(east)
+    up, right = north - row, east - column
+    weights = {
+        (row, column): (1 - up) * (1 - right),
+        (row, column + 1): (1 - up) * right,
+        (row + 1, column): up * (1 - right),
+        (row + 1, column + 1): up * right,
+    }
+    return {tap: weight for tap, weight in weights.items() if weight}
+
+
+def _fractions(weights: list[float]) -> list[int]:
+    """Numerators over the smallest denominator that has the least worst error."""
+    denominators = np.arange(1, LARGEST_DENOMINATOR + 1)
+    numerators = np.rint(np.outer(weights, denominators))
+    errors = np.abs(numerators / denominators - np.array(weights)[:, None]).max(axis=0)
+    return [int(numerator) for numerator in numerators[:, errors.argmin()]]
+
+
+@lru_cache(maxsize=1024)
+def _first_octant(turn: Fraction, radius: float, sampling: str) -> _Sample:
+    """The sample at most an eighth of a turn from east. Its taps are (north, east)."""
+    if sampling == "square":
+        return _Sample({(int(8 * turn * int(radius)), int(radius)): 1})
+    east = _snap(radius * math.cos(math.tau * turn))
+    north = east if turn == Fraction(1, 8) else _snap(radius * math.sin(math.tau * turn))
+    if sampling == "nearest":
+        return _Sample({(int(north + 0.5), int(east + 0.5)): 1})
+    taps = _bilinear(north, east)
+    if sampling == "shared":
+        return _Sample({tap: round(weight * SHARED_DENOMINATOR) for tap, weight in taps.items()})
+    centre_share = taps.pop((0, 0), 0.0)
+    numerators = _fractions([weight / (1 - centre_share) for weight in taps.values()])
+    return _Sample({tap: n for tap, n in zip(taps, numerators, strict=True) if n}, centre_share)
+
+
+def _sample(ring: Ring, p: int) -> _Sample:
+    """Mirror neighbour p into the first octant and its taps back, so that the ring is exactly symmetric."""
+    turn = Fraction(p, ring.points)
+    south, turn = turn > Fraction(1, 2), min(turn, 1 - turn)
+    west, turn = turn > Fraction(1, 4), min(turn, Fraction(1, 2) - turn)
+    steep, turn = turn > Fraction(1, 8), min(turn, Fraction(1, 4) - turn)
+    sample = _first_octant(turn, ring.radius, ring.sampling)
+    weights = {}
+    for tap, weight in sample.weights.items():
+        north, east = tap[::-1] if steep else tap
+        weights[north if south else -north, -east if west else east] = weight
+    return _Sample(weights, sample.centre_share)
+
+
+def east_column(ring: Ring) -> int:
+    """The column of the pixel that weighs most in neighbour 0."""
+    weights = _sample(ring, 0).weights
+    return max(weights, key=weights.__getitem__)[1]
+
+
+@lru_cache(maxsize=256)
+def neighbour_table(ring: Ring) -> bytes:
+    """One `Neighbour` of ring.pxd for each point."""
+    samples = [_sample(ring, p) for p in range(ring.points)]
+    least_share = min(sample.centre_share for sample in samples)
+    rows = []
+    for weights, centre_share in samples:
+        total = sum(weights.values())
+        top, left = (min(axis) for axis in zip(*weights, strict=True))
+        if total > 1:  # all four pixels are read, so none may lie past the margin
+            top, left = (min(corner, max(ring.margin, 1) - 1) for corner in (top, left))
+        cell = [weights.get((top + down, left + right), 0) for down in (0, 1) for right in (1, 0)]
+        rows.append(((top, left), cell, total, (1 - centre_share) / total, centre_share - least_share))
+    return np.array(rows, NEIGHBOUR).tobytes()

@@ -1,0 +1,145 @@
+"""What a classifier has learnt, and its file."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._labels import as_labels, from_json, numbered, to_json, vote
+from fastlbp._metrics import terms_of
+from fastlbp.descriptors import Descriptor, parse_descriptor
+from fastlbp.io.archive import read_archive, write_archive
+from fastlbp.matching import nearest
+
+KIND, VERSION = "model", 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Gallery:
+    """Labelled feature vectors, and the rule that matches queries to them."""
+
+    descriptor: Descriptor  # fitted
+    metric: str
+    k: int
+    features: NDArray[np.float32]
+    classes: NDArray[Any]
+    members: NDArray[np.int64]  # each vector's place in `classes`
+    names: list[str | None]
+    threads: int | None = None
+
+    @classmethod
+    def empty(cls, descriptor: Descriptor, metric: str, k: int, threads: int | None) -> Gallery:
+        nothing = np.empty(0, np.int64)
+        return cls(
+            descriptor, metric, k, np.empty((0, descriptor.size), np.float32), nothing, nothing, [], threads
+        )
+
+    def extended(self, features: NDArray[Any], labels: NDArray[Any], names: list[str | None]) -> Gallery:
+        first = not len(self.features)
+        classes, members = numbered(labels, None if first else self.classes)
+        return dataclasses.replace(
+            self,
+            features=features if first else np.concatenate([self.features, features]),
+            classes=classes,
+            members=np.concatenate([self.members, members]),
+            names=self.names + names,
+        )
+
+    def with_rule(self, metric: str, k: int, threads: int | None) -> Gallery:
+        if (metric, k, threads) == (self.metric, self.k, self.threads):
+            return self
+        return dataclasses.replace(self, metric=metric, k=k, threads=threads)
+
+    def nearest(self, queries: NDArray[Any], k: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        return nearest(
+            queries, self.features, k, self.metric, descriptor=self.descriptor, threads=self.threads
+        )
+
+    def classify(self, queries: NDArray[Any], reject: float | None = None) -> NDArray[np.int64]:
+        """Each query's place in `classes`, or -1 if it is too far from the class that won."""
+        distances, indices = self.nearest(queries, min(self.k, len(self.features)))
+        neighbours = self.members[indices]
+        winners = (np.arange(len(queries)), vote(neighbours))
+        chosen: NDArray[np.int64] = neighbours[winners]
+        if reject is None:
+            return chosen
+        return np.where(distances[winners] > self.thresholds(reject)[chosen], -1, chosen)
+
+    @cached_property
+    def _by_class(self) -> list[NDArray[np.intp]]:
+        order = np.argsort(self.members, kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.members))[:-1])
+
+    @cached_property
+    def spacings(self) -> NDArray[np.float64]:
+        """From each vector to the nearest other of its class; NaN if it is alone. Of a very large class, only
+        an even sample is measured, so that the time stays in proportion to the gallery."""
+        spacings = np.full(len(self.features), np.nan)
+        for own in self._by_class:
+            if len(own) > 1:
+                asked = np.arange(0, len(own), -(-len(own) // 1000))
+                others = dataclasses.replace(self, features=self.features[own])
+                distances, indices = others.nearest(others.features[asked], 2)
+                spacings[own[asked]] = np.where(indices[:, 0] == asked, distances[:, 1], distances[:, 0])
+        return spacings
+
+    def thresholds(self, reject: float) -> NDArray[np.float64]:
+        """For each class, the distance that only the share `reject` of its own members would exceed."""
+        if np.isnan(self.spacings).all():
+            raise ValueError(
+                "reject needs at least two training images of some class, to learn how far is too far"
+            )
+        # A class of one has no spacing of its own, and borrows those of all the others.
+        samples = [self.spacings[own] if len(own) > 1 else self.spacings for own in self._by_class]
+        return np.array([np.nanquantile(sample, 1 - reject, method="weibull") for sample in samples])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        header = {
+            "descriptor": self.descriptor.to_dict(),
+            "metric": self.metric,
+            "k": self.k,
+            "classes": [to_json(label) for label in self.classes.tolist()],
+            "class_dtype": self.classes.dtype.str,
+            "names": self.names,
+        }
+        arrays = {"features": self.features, "members": self.members, "spacings": self.spacings}
+        write_archive(path, KIND, VERSION, header, arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], threads: int | None) -> Gallery:
+        _, header, arrays = read_archive(path, KIND, VERSION)
+        try:
+            classes = as_labels([from_json(label) for label in header["classes"]]).astype(
+                header["class_dtype"]
+            )
+            gallery = cls(
+                parse_descriptor(dict(header["descriptor"])), header["metric"], header["k"], arrays["features"],
+                classes, arrays["members"], list(header["names"]), threads,
+            )  # fmt: skip
+            gallery.__dict__["spacings"] = arrays["spacings"]
+            gallery._check()
+        except (KeyError, TypeError, ValueError) as error:
+            problem = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"{os.fspath(path)} is a damaged model file: {problem}") from error
+        return gallery
+
+    def _check(self) -> None:
+        self.descriptor.require_fitted()
+        terms_of(self.metric, self.descriptor)
+        count = len(self.names)
+        if not (
+            self.features.shape == (count, self.descriptor.size)
+            and self.members.shape == self.spacings.shape == (count,)
+            and (self.features.dtype.kind, self.members.dtype.kind, self.spacings.dtype.kind)
+            == ("f", "i", "f")
+            and 0 <= self.features.min() <= self.features.max() < np.inf
+            and np.array_equal(np.unique(self.members), np.arange(len(self.classes)))
+            and type(self.k) is int
+            and self.k >= 1
+        ):
+            raise ValueError("its features, labels and descriptor do not fit together")

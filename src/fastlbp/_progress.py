@@ -1,0 +1,16 @@
+"""A progress bar that costs nothing, not even an import, when it is off."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(total: int | None, unit: str, shown: bool) -> Iterator[Callable[[int], object]]:
+    """Gives a function to call with each amount done."""
+    if not shown:
+        yield lambda _: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=unit) as bar:
+        yield bar.update

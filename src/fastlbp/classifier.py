@@ -1,0 +1,291 @@
+"""Classify textures by their nearest training images."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._arguments import number, output, thread_count, whole
+from fastlbp._batches import as_images, repeatable
+from fastlbp._gallery import Gallery
+from fastlbp._inputs import is_path, scene_of
+from fastlbp._labels import as_labels
+from fastlbp._metrics import terms_of
+from fastlbp._segmentation import paint_classes
+from fastlbp._windows import Windows
+from fastlbp.descriptors import Descriptor, parse_descriptor
+from fastlbp.descriptors.text import DEFAULT
+from fastlbp.evaluation import accuracy
+from fastlbp.features import Features, feature_batches, fit_descriptor, labelled_features
+
+UNKNOWN = "unknown"
+
+
+class TextureClassifier:
+    """Nearest neighbours over texture features.
+
+    Parameters
+    ----------
+    descriptor : Descriptor or str
+        If it has cut points or kept rows to learn, and is not yet fitted, `fit` fits it.
+    metric : str
+        As for `distances`.
+    k : int
+        The majority of the k nearest wins, and the nearest breaks a tie.
+    threads : int, optional
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> noise, ramps = rng.random((4, 32, 32)), rng.random((4, 32, 32)).cumsum(axis=2)
+    >>> model = TextureClassifier("lbp:8,1").fit([*noise[:3], *ramps[:3]], ["noise"] * 3 + ["ramp"] * 3)
+    >>> model.predict([ramps[3], noise[3]]).tolist()
+    ['ramp', 'noise']
+    """
+
+    def __init__(
+        self,
+        descriptor: Descriptor | str = DEFAULT,
+        metric: str = "auto",
+        k: int = 1,
+        *,
+        threads: int | None = None,
+    ) -> None:
+        self.descriptor, self.metric = parse_descriptor(descriptor), metric
+        self.k, self.threads = whole("k", k, 1), thread_count(threads)
+        terms_of(metric, self.descriptor)
+        self._learnt: Gallery | None = None
+
+    def __repr__(self) -> str:
+        return f"TextureClassifier({str(self.descriptor)!r}, metric={self.metric!r}, k={self.k})"
+
+    @property
+    def _gallery(self) -> Gallery:
+        if self._learnt is None:
+            raise NotFittedError("this TextureClassifier is not fitted; call fit first")
+        self._learnt = self._learnt.with_rule(self.metric, whole("k", self.k, 1), self.threads)
+        return self._learnt
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted. Those that `partial_fit` adds come after, so that a class keeps its index."""
+        return self._gallery.classes
+
+    @property
+    def descriptor_(self) -> Descriptor:
+        """The fitted descriptor."""
+        return self._gallery.descriptor
+
+    @property
+    def labels_(self) -> NDArray[Any]:
+        """The label of each training image."""
+        labels: NDArray[Any] = self._gallery.classes[self._gallery.members]
+        return labels
+
+    @property
+    def features_(self) -> NDArray[np.float32]:
+        """The features of each training image."""
+        return self._gallery.features
+
+    def fit(
+        self,
+        images: Any,
+        labels: Any,
+        *,
+        masks: Any = None,
+        names: Sequence[str] | None = None,
+        progress: bool = False,
+    ) -> Self:
+        """Learn from labelled images, forgetting any earlier ones.
+
+        Parameters
+        ----------
+        images, masks, progress
+            As for `extract`. If the descriptor has to be fitted, a generator's images are kept for the
+            second pass.
+        labels : sequence
+            Strings, bytes, numbers, booleans or tuples of those.
+        names : sequence of str, optional
+            What `kneighbors` calls each image. By default, its path if it is a file.
+        """
+        return self._learn(None, images, labels, masks, names, progress)
+
+    def partial_fit(
+        self,
+        images: Any,
+        labels: Any,
+        *,
+        masks: Any = None,
+        names: Sequence[str] | None = None,
+        progress: bool = False,
+    ) -> Self:
+        """Add images, of known classes or new ones. The descriptor stays as the first images fitted it."""
+        return self._learn(self._learnt, images, labels, masks, names, progress)
+
+    def _learn(
+        self,
+        gallery: Gallery | None,
+        images: Any,
+        labels: Any,
+        masks: Any,
+        names: Sequence[str] | None,
+        progress: bool,
+    ) -> Self:
+        images, labels = as_images(images, self.descriptor), as_labels(labels)
+        if names is not None and len(names) != len(labels):
+            raise ValueError(
+                f"names must have one name for each of the {len(labels)} labels, got {len(names)}"
+            )
+        if gallery is None:
+            descriptor = parse_descriptor(self.descriptor)
+            if not descriptor.is_fitted:
+                images, masks = repeatable(images), repeatable(masks)
+                descriptor = fit_descriptor(descriptor, images, masks=masks, threads=self.threads)
+            gallery = Gallery.empty(descriptor, self.metric, self.k, self.threads)
+        paths: list[str | None] = [None] * len(labels)
+        if not hasattr(images, "shape") or images.ndim == 1:
+            images = _noting_paths(images, paths)
+        features = labelled_features(images, labels, gallery.descriptor, masks, self.threads, progress)
+        self._learnt = gallery.extended(features, labels, paths if names is None else list(map(str, names)))
+        return self
+
+    def _queries(self, images: Any, masks: Any, progress: bool = False) -> Iterator[Features]:
+        """Features in blocks large enough to match efficiently, and small enough to keep memory flat."""
+        descriptor, held, rows = self.descriptor_, [np.empty((0, self.descriptor_.size), np.float32)], 0
+        images = as_images(images, descriptor)
+        for done in feature_batches(
+            images, descriptor, masks, self.threads, progress=progress, refuse_empty=True
+        ):
+            held.append(done.unwrap())
+            rows += done.images
+            if rows * descriptor.size >= 1 << 21:
+                yield np.concatenate(held)
+                held, rows = held[:1], 0
+        yield np.concatenate(held)
+
+    def predict(
+        self, images: Any, *, masks: Any = None, reject: float | None = None, unknown: Any = UNKNOWN,
+        progress: bool = False,
+    ) -> NDArray[Any]:  # fmt: skip
+        """The label of each image.
+
+        Parameters
+        ----------
+        images, masks, progress
+            As for `extract`.
+        reject : float, optional
+            Answer `unknown` for an image that lies too far from the class that won. Each class has its own
+            threshold: the distance to their nearest classmate that this share of its training images exceed.
+        unknown : optional
+            The answer for a rejected image.
+        """
+        blocks = self._queries(images, masks, progress)
+        return np.concatenate(
+            [self.predict_features(some, reject=reject, unknown=unknown) for some in blocks]
+        )
+
+    def predict_features(
+        self, features: Any, *, reject: float | None = None, unknown: Any = UNKNOWN
+    ) -> NDArray[Any]:
+        """`predict` for features that `descriptor_` has already given."""
+        answers = self.classes_
+        if reject is not None:
+            reject = number("reject", reject, 0, 1)
+            if unknown in answers.tolist():
+                raise ValueError(f"{unknown!r} is one of the classes, so pass another value as unknown=")
+            answers = as_labels([*answers.tolist(), unknown])
+        return answers[self._gallery.classify(np.atleast_2d(features), reject)]
+
+    def kneighbors(
+        self, images: Any, k: int | None = None, *, masks: Any = None, return_names: bool = False
+    ) -> tuple[NDArray[Any], ...]:
+        """The nearest training images to each image.
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (N, k)
+            Nearest first. The indices count training images in the order given.
+        names : ndarray of shape (N, k)
+            With `return_names`: their files or names, or None for those that have neither.
+        """
+        found = [
+            self._gallery.nearest(some, self.k if k is None else k) for some in self._queries(images, masks)
+        ]
+        distances, indices = map(np.concatenate, zip(*found, strict=True))
+        if return_names:
+            return distances, indices, np.array(self._gallery.names, object)[indices]
+        return distances, indices
+
+    def score(self, images: Any, labels: Any, *, masks: Any = None) -> float:
+        """The share of images whose label `predict` gets right."""
+        return accuracy(labels, self.predict(images, masks=masks))
+
+    def segment(
+        self,
+        image: Any,
+        size: int | tuple[int, int] = 64,
+        step: int | tuple[int, int] | None = None,
+        mask: Any = None,
+        *,
+        reject: float | None = None,
+        out: NDArray[np.signedinteger[Any]] | None = None,
+        progress: bool = False,
+    ) -> NDArray[np.signedinteger[Any]]:
+        """Give each pixel the class of the window whose centre is nearest to it.
+
+        Parameters
+        ----------
+        image, size, step, mask
+            As for `window_histograms`. A smaller step gives finer outlines.
+        reject, progress
+            As for `predict`.
+        out : ndarray, optional
+            For example a memory map.
+
+        Returns
+        -------
+        ndarray of shape (H, W)
+            Indices into `classes_`, as int16 (int32 above 32,767 classes). It is -1 where the mask leaves a
+            pixel out or leaves its window less than a quarter of its pixels, and for a rejected window.
+        """
+        gallery = self._gallery
+        scene = scene_of(image, gallery.descriptor.needs, mask)
+        windows = Windows.over(scene.pixels.shape[1:], size, step, gallery.descriptor)
+        classes = output(
+            out, scene.pixels.shape[1:3], np.int16 if len(gallery.classes) < 1 << 15 else np.int32
+        )
+        reject = None if reject is None else number("reject", reject, 0, 1)
+        paint_classes(classes, scene, windows, gallery, reject, progress)
+        return classes
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything that prediction needs, atomically, as a versioned .npz of arrays and JSON."""
+        self._gallery.save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, threads: int | None = None) -> Self:
+        """Read what `save` wrote. Nothing is unpickled, and a damaged or newer file is a ValueError."""
+        gallery = Gallery.load(path, threads)
+        model = cls(gallery.descriptor, gallery.metric, gallery.k, threads=threads)
+        model._learnt = gallery
+        return model
+
+
+class NotFittedError(ValueError, AttributeError):
+    """A classifier was used before `fit`. It is both kinds of error, as scikit-learn's is."""
+
+
+def _noting_paths(images: Any, paths: list[str | None]) -> Any:
+    """The same images. The path of each one that is a file goes into `paths`."""
+
+    def noting() -> Iterator[Any]:
+        for position, image in enumerate(images):
+            if is_path(image) and position < len(paths):
+                paths[position] = os.fspath(image)
+            yield image
+
+    return list(noting()) if isinstance(images, list | tuple | np.ndarray) else noting()

@@ -1,0 +1,136 @@
+"""Descriptors that are histograms of something computed at each pixel."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._arguments import number, one_of, whole
+from fastlbp._core import stages
+from fastlbp._core.engine import Schedule, Work
+from fastlbp._core.graph import Floats, Plane, Statistic, Tally
+from fastlbp._core.rings import Ring
+from fastlbp._core.scene import Scene, Surround
+from fastlbp._inputs import Needs
+from fastlbp.descriptors.base import Descriptor
+
+SAMPLINGS = ("bilinear", "nearest", "square")
+LARGEST_POINTS = 1024
+LARGEST_RADIUS = 256
+
+
+class Histogram(NamedTuple):
+    """A tally, and how it becomes features before it is divided by the pixels counted."""
+
+    tally: Tally
+    divisor: Statistic | None = None  # where it is 0, so are the features
+    arrange: Callable[[Floats], Floats] | None = None
+
+
+class Local(Descriptor):
+    """A subclass says which histograms it has and what their bins are called. The rest comes from here."""
+
+    @abstractmethod
+    def histograms(self, depth: int) -> list[Histogram]:
+        """Its histograms, in order, for pixels of this many bits."""
+
+    @abstractmethod
+    def bin_names(self) -> list[str]: ...
+
+    def feature_names(self) -> list[str]:
+        tag = str(self).replace(":", "_").replace(",", "_")
+        return [f"{tag}:{name}" for name in self.bin_names()]
+
+    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
+        return measure_together((self,), scenes, work, [out], normalize)
+
+
+@lru_cache(maxsize=64)
+def _plan(parts: tuple[Local, ...], depth: int) -> tuple[Schedule, list[list[Histogram]]]:
+    histograms = [part.histograms(depth) for part in parts]
+    wanted = [node for own in histograms for one in own for node in (one.tally, one.divisor) if node]
+    return Schedule(wanted), histograms
+
+
+def by_depth(scenes: list[Scene]) -> list[tuple[int, list[Scene]]]:
+    """Stretches of scenes that the same kernels serve."""
+    if len(scenes) == 1:
+        return [(scenes[0].format.depth, scenes)]
+    return [(depth, list(alike)) for depth, alike in groupby(scenes, lambda scene: scene.format.depth)]
+
+
+def measure_together(
+    parts: tuple[Local, ...], scenes: list[Scene], work: Work, outs: Sequence[NDArray[Any]], normalize: bool
+) -> Floats:
+    """Measure several descriptors by one schedule. Returns the fewest pixels that any of them counted."""
+    counts, first = [], 0
+    for depth, alike in by_depth(scenes):
+        schedule, histograms = _plan(parts, depth)
+        values = iter(schedule.run(alike, work))
+        fewest: Any = None
+        for own, out in zip(histograms, outs, strict=True):
+            column = 0
+            for _, divisor, arrange in own:
+                totals = next(values)
+                counted, sums = totals[:, :1], totals[:, 1:]
+                sums = arrange(sums) if arrange else sums
+                below = np.maximum(counted, 1.0) if normalize else np.ones(1)
+                if divisor:
+                    scale = next(values)[:, None]
+                    below = below * np.where(scale > 0, scale, np.inf)
+                out[first : first + len(sums), column : (column := column + sums.shape[1])] = sums / below
+                fewest = counted if fewest is None else np.minimum(fewest, counted)
+        counts.append(fewest[:, 0])
+        first += len(fewest)
+    return counts[0] if len(counts) == 1 else np.concatenate(counts)
+
+
+def needs_of(reach: int, border: str) -> Needs:
+    """Of an operator that reads up to `reach` pixels from the centre."""
+    margin = reach if border == "valid" else 0
+    return Needs(margin, (2 * margin + 1,) * 2, Surround(reach, border == "wrap"), border == "constant")
+
+
+@dataclasses.dataclass(frozen=True)
+class OnRing(Local):
+    """A descriptor of `points` samples on a circle of `radius` around each pixel."""
+
+    points: int = 8
+    radius: float = 1
+    _: dataclasses.KW_ONLY
+    sampling: str = "bilinear"
+    border: str = "valid"
+
+    def __post_init__(self) -> None:
+        self._set(
+            points=whole("points", self.points, 1, LARGEST_POINTS),
+            radius=number("radius", self.radius, 0.01, LARGEST_RADIUS),
+            sampling=one_of("sampling", self.sampling, SAMPLINGS),
+            border=one_of("border", self.border, stages.BORDERS),
+        )
+        if self.sampling == "square" and (self.radius % 1 or self.points != 8 * self.radius):
+            raise ValueError(
+                "square sampling needs a whole radius and points = 8 * radius, "
+                f"got points={self.points} and radius={self.radius}"
+            )
+
+    @property
+    def ring(self) -> Ring:
+        return Ring(self.points, self.radius, self.sampling)
+
+    def _needs(self) -> Needs:
+        return needs_of(self.ring.margin, self.border)
+
+    def pixels(self, depth: int) -> Plane:
+        return stages.pixels(depth, self.border)
+
+    def labels(self, depth: int, mapping: str) -> Plane:
+        """The LBP label of each pixel."""
+        return stages.labels(stages.signs(self.pixels(depth), self.ring), self.points, mapping)

@@ -1,0 +1,74 @@
+"""Median binary patterns (Hafiane, Seetharaman, Palaniappan and Zavidovique 2008)."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from fastlbp._arguments import one_of
+from fastlbp._core import stages
+from fastlbp._core.graph import Floats, Plane
+from fastlbp._inputs import Needs
+from fastlbp.descriptors.local import Histogram, Local, needs_of
+from fastlbp.descriptors.mappings import class_codes
+
+_BINS = {"raw": 512, "ri": 72, "riu2": 16}
+
+
+def _without_nonuniform(sums: Floats) -> Floats:
+    return sums[:, :-1]
+
+
+@dataclasses.dataclass(frozen=True)
+class MBP(Local, kind="mbp"):
+    """The histogram of which pixels in each 3 x 3 square are at least its median.
+
+    Parameters
+    ----------
+    mapping : {"riu2", "ri", "raw"}
+        The paper's UNIF (16 bins; pixels that are not uniform are counted but get no bin), its ROT (72), or
+        the nine bits themselves (512).
+    border : str
+        As for `LBP`.
+
+    References
+    ----------
+    Hafiane et al., "Rotationally invariant hashing of median binary patterns for texture classification",
+    ICIAR 2008.
+    """
+
+    mapping: str = "riu2"
+    border: str = dataclasses.field(default="valid", kw_only=True)
+
+    def __post_init__(self) -> None:
+        self._set(
+            mapping=one_of("mapping", self.mapping, _BINS),
+            border=one_of("border", self.border, stages.BORDERS),
+        )
+
+    @property
+    def size(self) -> int:
+        return _BINS[self.mapping]
+
+    def _needs(self) -> Needs:
+        return needs_of(1, self.border)
+
+    def bin_names(self) -> list[str]:
+        if self.mapping == "riu2":
+            return [f"centre{centre}_ones{ones}" for centre in (0, 1) for ones in range(1, 9)]
+        ring_codes = class_codes(8) if self.mapping == "ri" else range(256)
+        return [f"code{256 * centre + code}" for centre in (0, 1) for code in ring_codes]
+
+    def labels(self, depth: int) -> Plane:
+        image = stages.pixels(depth, self.border)
+        codes = Plane("code_median", 2, (image, stages.median(image, 3)), reach=(1, 0))
+        if self.mapping == "ri":
+            classes = stages.rotation_classes(8)
+            return stages.look_up(codes, np.concatenate([classes, classes + 36]))
+        return codes if self.mapping == "raw" else Plane("label_median_uniform", 1, (codes,))
+
+    def histograms(self, depth: int) -> list[Histogram]:
+        uniform = self.mapping == "riu2"
+        counts = stages.count(self.labels(depth), self.size + uniform, self.needs.margin)
+        return [Histogram(counts, arrange=_without_nonuniform if uniform else None)]

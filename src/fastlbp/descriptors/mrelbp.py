@@ -1,0 +1,56 @@
+"""Median robust extended LBP (Liu, Lao, Fieguth, Guo, Wang and Pietikäinen 2016)."""
+
+import dataclasses
+
+from fastlbp._core import stages
+from fastlbp._core.graph import Plane
+from fastlbp._core.rings import Ring, neighbour_table
+from fastlbp._core.scene import Surround
+from fastlbp._inputs import Needs
+from fastlbp.descriptors.local import Histogram, Local
+from fastlbp.descriptors.mappings import label_names
+
+_RADII = (2, 4, 6, 8)
+_BINS = 10 * 10 * 2
+
+
+def _histogram(image: Plane, radius: int) -> Histogram:
+    inner = radius - 2  # the first ring's is the centre of the 3 x 3 median
+    table = b"".join(neighbour_table(Ring(8, size, "shared")) for size in (radius, inner))
+    outer_cells, inner_cells = (
+        stages.cells(stages.median(image, max(size + 1, 3))) for size in (radius, inner)
+    )
+    neighbour = Plane("code_extended", 4, (outer_cells,), (0,), table, reach=(radius,), cost=0.3)
+    radial = neighbour._replace(inputs=(outer_cells, inner_cells), args=(1,), reach=(radius, max(inner, 1)))
+    ring = stages.joint(stages.labels(neighbour, 8, "riu2"), stages.labels(radial, 8, "riu2"), 10)
+    centre = stages.at_least_mean(stages.median(image, 3), radius)
+    return Histogram(stages.count(stages.joint(ring, centre, 2), _BINS, radius))
+
+
+@dataclasses.dataclass(frozen=True)
+class MRELBP(Local, kind="mrelbp"):
+    """Four joint histograms of 200 bins, at radii 2, 4, 6 and 8, each from a median-filtered image.
+
+    A bin joins the riu2 label of the eight samples against their mean, that of the samples against the next
+    ring inward, and whether the centre is at least the image's mean. It is the most robust to noise.
+    """
+
+    @property
+    def size(self) -> int:
+        return len(_RADII) * _BINS
+
+    def _needs(self) -> Needs:
+        return Needs(margin=8, smallest=(17, 17), surround=Surround(8 + 4))
+
+    def bin_names(self) -> list[str]:
+        labels = label_names("riu2", 8)
+        return [
+            f"radius{radius}_neighbour_{n}_radial_{r}_centre{c}"
+            for radius in _RADII
+            for n in labels
+            for r in labels
+            for c in (0, 1)
+        ]
+
+    def histograms(self, depth: int) -> list[Histogram]:
+        return [_histogram(stages.pixels(depth, "edge"), radius) for radius in _RADII]
