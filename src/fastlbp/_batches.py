@@ -50,6 +50,31 @@ class Done(NamedTuple, Generic[T]):
         return cast(T, self.result)
 
 
+def failure(name: str, error: Exception) -> Exception:
+    """The same kind of error, and it says which image."""
+    if name in str(error) or getattr(error, "filename", None) == name:
+        return error
+    return next(kind for kind in UNREADABLE if isinstance(error, kind))(f"{name}: {error}")
+
+
+def gathered(batches: Iterable[Done[NDArray[Any]]], size: int) -> Iterator[Done[NDArray[Any]]]:
+    """Features in blocks large enough to match efficiently, and small enough to keep memory flat.
+
+    Errors keep their places. There is at least one block, though it may be empty.
+    """
+    held, rows = [np.empty((0, size), np.float32)], 0
+    for done in batches:
+        if not done.error:
+            held.append(done.unwrap())
+            rows += done.images
+        if done.error or rows * size >= 1 << 21:
+            yield Done(rows, np.concatenate(held))
+            held, rows = held[:1], 0
+        if done.error:
+            yield done
+    yield Done(rows, np.concatenate(held))
+
+
 class _Item(NamedTuple):
     position: int
     image: Any
@@ -161,12 +186,8 @@ class Batches(Generic[T]):
         return result
 
     def _failure(self, item: _Item, error: Exception) -> Done[T]:
-        """The same kind of error, and it says which image."""
         name = os.fspath(item.image) if is_path(item.image) else f"images[{item.position}]"
-        if name in str(error) or getattr(error, "filename", None) == name:
-            return Done(1, None, error)
-        named = next(kind for kind in UNREADABLE if isinstance(error, kind))(f"{name}: {error}")
-        return Done(1, None, named)
+        return Done(1, None, failure(name, error))
 
     def _measure(self, held: list[tuple[_Item, Scene]], threads: int | None) -> list[Done[T]]:
         """All at once or, to find out which is at fault, one by one."""

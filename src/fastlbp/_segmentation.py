@@ -1,14 +1,17 @@
 """From the classes of windows to the classes of pixels."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlbp._arguments import number
 from fastlbp._core.deferred import PIECE, pieces, read
 from fastlbp._core.engine import Work
-from fastlbp._core.scene import Axis, Scene
+from fastlbp._core.scene import Axis
 from fastlbp._gallery import Gallery
+from fastlbp._inputs import scene_of
 from fastlbp._progress import progress_bar
 from fastlbp._windows import Windows
 
@@ -24,25 +27,34 @@ def _countable(axis: Axis, size: int, margin: int) -> NDArray[np.int64]:
     return np.diff(axis.spans.clip(margin, size - margin)).ravel()
 
 
-def paint_classes(
-    out: NDArray[Any], scene: Scene, windows: Windows, gallery: Gallery, reject: float | None, progress: bool
-) -> None:
-    (height, width), margin = out.shape, gallery.descriptor.needs.margin
-    row_windows, column_windows = (
-        _nearest_windows(windows.rows, height),
-        _nearest_windows(windows.columns, width),
-    )
-    tall, wide = _countable(windows.rows, height, margin), _countable(windows.columns, width, margin)
-    with progress_bar(windows.shape[0] * windows.shape[1], "window", progress) as advance:
-        for band, features, counts in windows.bands(scene, gallery.descriptor, Work(gallery.threads)):
-            enough = (counts > 0) & (4 * counts >= np.outer(tall[band], wide))
-            classes = np.full(counts.shape, -1, out.dtype)
-            classes[enough] = gallery.classify(features[enough], reject)
-            top, bottom = np.searchsorted(row_windows, [band.start, band.stop]).tolist()
-            for rows in pieces(top, bottom):
-                for columns in pieces(0, width, PIECE):
-                    painted = classes.take(column_windows[columns], axis=1)[row_windows[rows] - band.start]
+class Segmentation:
+    """The result of `TextureClassifier.segment`, yet to be computed."""
+
+    def __init__(
+        self, gallery: Gallery, image: Any, size: Any, step: Any, mask: Any, reject: float | None
+    ) -> None:
+        self._gallery, self._reject = gallery, None if reject is None else number("reject", reject, 0, 1)
+        self._scene = scene_of(image, gallery.descriptor.needs, mask)
+        self.shape: tuple[int, ...] = self._scene.pixels.shape[1:3]
+        self.dtype = np.dtype(np.int16 if len(gallery.classes) < 1 << 15 else np.int32)
+        self._windows = Windows.over(self.shape, size, step, gallery.descriptor)
+
+    def strips(self, progress: bool) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """Rows of pixels from the top down, and their classes."""
+        gallery, scene, windows = self._gallery, self._scene, self._windows
+        (height, width), margin = self.shape, gallery.descriptor.needs.margin
+        down, across = _nearest_windows(windows.rows, height), _nearest_windows(windows.columns, width)
+        tall, wide = _countable(windows.rows, height, margin), _countable(windows.columns, width, margin)
+        with progress_bar(windows.shape[0] * windows.shape[1], "window", progress) as advance:
+            for band, features, counts in windows.bands(scene, gallery.descriptor, Work(gallery.threads)):
+                enough = (counts > 0) & (4 * counts >= np.outer(tall[band], wide))
+                classes = np.full(counts.shape, -1, self.dtype)
+                classes[enough] = gallery.classify(features[enough], self._reject)
+                top, bottom = np.searchsorted(down, [band.start, band.stop]).tolist()
+                for rows in pieces(top, bottom, max(2 * PIECE**2 // width, 1)):
+                    own = down[rows] - band.start
+                    strip = classes[own[0] : own[-1] + 1].take(across, axis=1)[own - own[0]]
                     if scene.mask is not None:
-                        painted[read(scene.mask, rows, columns)[0] == 0] = -1
-                    out[rows, columns] = painted
-            advance(counts.size)
+                        strip[read(scene.mask, rows, slice(0, width))[0] == 0] = -1
+                    yield rows, strip
+                advance(counts.size)

@@ -10,17 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._arguments import number, output, thread_count, whole
-from fastlbp._batches import as_images, repeatable
+from fastlbp._batches import Done, as_images, gathered, repeatable
 from fastlbp._gallery import Gallery
-from fastlbp._inputs import is_path, scene_of
+from fastlbp._inputs import is_path
 from fastlbp._labels import as_labels
 from fastlbp._metrics import terms_of
-from fastlbp._segmentation import paint_classes
-from fastlbp._windows import Windows
+from fastlbp._segmentation import Segmentation
 from fastlbp.descriptors import Descriptor, parse_descriptor
 from fastlbp.descriptors.text import DEFAULT
 from fastlbp.evaluation import accuracy
 from fastlbp.features import Features, feature_batches, fit_descriptor, labelled_features
+from fastlbp.io.archive import Streamed
+from fastlbp.io.class_maps import write_class_map
 
 UNKNOWN = "unknown"
 
@@ -154,18 +155,12 @@ class TextureClassifier:
         return self
 
     def _queries(self, images: Any, masks: Any, progress: bool = False) -> Iterator[Features]:
-        """Features in blocks large enough to match efficiently, and small enough to keep memory flat."""
-        descriptor, held, rows = self.descriptor_, [np.empty((0, self.descriptor_.size), np.float32)], 0
+        descriptor = self.descriptor_
         images = as_images(images, descriptor)
-        for done in feature_batches(
+        batches = feature_batches(
             images, descriptor, masks, self.threads, progress=progress, refuse_empty=True
-        ):
-            held.append(done.unwrap())
-            rows += done.images
-            if rows * descriptor.size >= 1 << 21:
-                yield np.concatenate(held)
-                held, rows = held[:1], 0
-        yield np.concatenate(held)
+        )
+        return map(Done.unwrap, gathered(batches, descriptor.size))
 
     def predict(
         self, images: Any, *, masks: Any = None, reject: float | None = None, unknown: Any = UNKNOWN,
@@ -252,15 +247,31 @@ class TextureClassifier:
             Indices into `classes_`, as int16 (int32 above 32,767 classes). It is -1 where the mask leaves a
             pixel out or leaves its window less than a quarter of its pixels, and for a rejected window.
         """
-        gallery = self._gallery
-        scene = scene_of(image, gallery.descriptor.needs, mask)
-        windows = Windows.over(scene.pixels.shape[1:], size, step, gallery.descriptor)
-        classes = output(
-            out, scene.pixels.shape[1:3], np.int16 if len(gallery.classes) < 1 << 15 else np.int32
-        )
-        reject = None if reject is None else number("reject", reject, 0, 1)
-        paint_classes(classes, scene, windows, gallery, reject, progress)
+        segmentation = Segmentation(self._gallery, image, size, step, mask, reject)
+        classes = output(out, segmentation.shape, segmentation.dtype)
+        for rows, strip in segmentation.strips(progress):
+            classes[rows] = strip
         return classes
+
+    def segment_to_file(
+        self,
+        image: Any,
+        path: str | os.PathLike[str],
+        size: int | tuple[int, int] = 64,
+        step: int | tuple[int, int] | None = None,
+        mask: Any = None,
+        *,
+        reject: float | None = None,
+        progress: bool = False,
+    ) -> None:
+        """Write the result of `segment`, atomically.
+
+        A .npy file is streamed, so the image may be larger than memory. A .png file has the class indices
+        as its palette indices, and 255 for no class.
+        """
+        segmentation = Segmentation(self._gallery, image, size, step, mask, reject)
+        strips = (strip for _, strip in segmentation.strips(progress))
+        write_class_map(path, Streamed(segmentation.dtype, segmentation.shape, strips), len(self.classes_))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything that prediction needs, atomically, as a versioned .npz of arrays and JSON."""

@@ -1,0 +1,200 @@
+"""From image files to a file of features, resumably."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._arguments import pair, thread_count
+from fastlbp._batches import UNREADABLE, Done, failure
+from fastlbp._core.engine import Work
+from fastlbp._inputs import as_image, check_axes, scene_of
+from fastlbp._progress import progress_bar
+from fastlbp._windows import Windows
+from fastlbp.descriptors import Descriptor
+from fastlbp.features import Features, feature_batches, ready
+from fastlbp.io.feature_files import FeatureWriter
+from fastlbp.io.paths import find_images
+
+Path = str | os.PathLike[str]
+Batches = Generator[Done[Features], None, None]
+
+
+class Extraction(NamedTuple):
+    """What `extract_to_file` wrote."""
+
+    rows: int
+    resumed: int  # rows that an earlier run had done
+    failed: list[str]  # the files whose rows are marked not ok, an earlier run's too
+
+
+class _WholeImages:
+    """A row for each file."""
+
+    boxes: NDArray[np.int64] | None = None
+
+    def __init__(
+        self,
+        files: list[str],
+        descriptor: Descriptor,
+        mask: str | None,
+        scheduler: str | None,
+        threads: int | None,
+    ) -> None:
+        self.files, self.descriptor, self.mask = files, descriptor, mask
+        self.scheduler, self.threads = scheduler, threads
+        self.paths: Sequence[str] = files
+
+    def rows_from(self, first: int) -> Batches:
+        files = self.files[first:]
+        if self.scheduler is None:
+            return feature_batches(files, self.descriptor, self.mask, self.threads)
+        cluster = import_module("fastlbp.dask")
+        batches: Batches = cluster.feature_batches(
+            files, self.descriptor, self.mask, self.scheduler, self.threads
+        )
+        return batches
+
+
+class _WindowsOfImages(_WholeImages):
+    """A row for each window of each file, in reading order. A file that has none keeps one row."""
+
+    def lay_out(self, size: tuple[int, int], step: tuple[int, int]) -> None:
+        self.size, self.step, needs = size, step, self.descriptor.needs
+        self.shapes: list[tuple[int, int] | Exception] = []
+        boxes = []
+        for path in self.files:
+            try:
+                shape = check_axes(tuple(as_image(path, needs).shape), needs)
+                windows = Windows.over(shape, size, step, self.descriptor)
+                self.shapes.append(windows.shape)
+                boxes.append(windows.boxes().reshape(-1, 4))
+            except UNREADABLE as error:
+                self.shapes.append(failure(path, error))
+                boxes.append(np.zeros((1, 4), np.int64))
+        self.paths = [path for path, own in zip(self.files, boxes, strict=True) for _ in range(len(own))]
+        self.boxes = np.concatenate(boxes)
+
+    def _bands(self, path: str, first_row: int) -> Iterator[Features]:
+        if self.scheduler is None:
+            scene = scene_of(path, self.descriptor.needs, self.mask)
+            windows = Windows.over(scene.pixels.shape[1:], self.size, self.step)
+            bands: Iterator[Any] = windows.bands(scene, self.descriptor, Work(self.threads), first_row)
+        else:
+            bands = import_module("fastlbp.dask").window_bands(
+                path,
+                self.descriptor,
+                self.size,
+                self.step,
+                self.mask,
+                first_row,
+                self.scheduler,
+                self.threads,
+            )
+        return (band[1].reshape(-1, self.descriptor.size) for band in bands)
+
+    def _rows_of(self, path: str, shape: tuple[int, int], done: int) -> Batches:
+        left, (first_row, repeated) = shape[0] * shape[1] - done, divmod(done, shape[1])
+        try:
+            for features in self._bands(path, first_row):
+                yield Done(len(features) - repeated, features[repeated:])
+                left, repeated = left - len(features) + repeated, 0
+        except (ConnectionError, TimeoutError):  # the cluster's fault, not the file's
+            raise
+        except UNREADABLE as error:
+            yield Done(left, None, failure(path, error))
+
+    def rows_from(self, first: int) -> Batches:
+        for path, shape in zip(self.files, self.shapes, strict=True):
+            count = 1 if isinstance(shape, Exception) else shape[0] * shape[1]
+            if first < count:
+                yield from (
+                    [Done(1, None, shape)]
+                    if isinstance(shape, Exception)
+                    else self._rows_of(path, shape, first)
+                )
+            first = max(first - count, 0)
+
+
+def extract_to_file(
+    sources: Path | Sequence[Path],
+    descriptor: Descriptor | str,
+    path: Path,
+    *,
+    window: int | tuple[int, int] | None = None,
+    step: int | tuple[int, int] | None = None,
+    mask: Path | None = None,
+    resume: bool = False,
+    scheduler: str | None = None,
+    report: Callable[[Exception], object] | None = None,
+    progress: bool = False,
+    threads: int | None = None,
+) -> Extraction:
+    """Stream the features of image files to a file. This is ``fastlbp extract``.
+
+    An unreadable file keeps its row, as NaN and marked not ok. The output appears only when it is whole.
+
+    Parameters
+    ----------
+    sources : path or sequence of paths
+        Files, folders, globs and list files, as for `find_images`.
+    path : path
+        Ending in .npz, .npy, .csv or .parquet.
+    window, step : int or (int, int), optional
+        Write a row for each window, with its box, instead of one for each image.
+    mask : path, optional
+        An image file that marks, by any value but 0, the pixels that count in every image.
+    resume : bool
+        Continue an interrupted run. It is an error if its inputs or settings were different.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers see the same files.
+    report : callable, optional
+        Called with the error of each file that fails.
+    descriptor, progress, threads
+        As for `extract`.
+    """
+    descriptor, mask = ready(descriptor), None if mask is None else os.fspath(mask)
+    settings: dict[str, Any] = {}
+    if mask is not None:
+        as_image(
+            mask, descriptor.needs._replace(channels=None)
+        )  # an unreadable mask is no fault of the images
+        settings["mask"] = [mask, os.stat(mask).st_size, os.stat(mask).st_mtime_ns]
+    kind = _WholeImages if window is None else _WindowsOfImages
+    job = kind(find_images(sources), descriptor, mask, scheduler, thread_count(threads))
+    if isinstance(job, _WindowsOfImages):
+        settings |= {"window": pair("window", window), "step": pair("step", window if step is None else step)}
+        job.lay_out(settings["window"], settings["step"])
+    elif step is not None:
+        raise ValueError("step is the distance between windows, so it needs window")
+
+    names, about = descriptor.feature_names(), descriptor.to_dict()
+    with (
+        FeatureWriter(
+            path, job.paths, names, about, resume=resume, settings=settings, boxes=job.boxes
+        ) as writer,
+        progress_bar(
+            len(job.paths) - writer.done, "image" if window is None else "window", progress
+        ) as advance,
+        closing(job.rows_from(writer.done)) as batches,
+    ):
+        for count, features, error in batches:
+            if error and report:
+                report(error)
+            for start in range(0, count, 4096):
+                rows = min(4096, count - start)
+                some = (
+                    np.zeros((rows, len(names)), np.float32)
+                    if features is None
+                    else features[start : start + rows]
+                )
+                writer.append(some, np.full(rows, error is None))
+            advance(count)
+        failed = list(dict.fromkeys(job.paths[row] for row in writer.failed))
+    return Extraction(len(job.paths), writer.done, failed)
