@@ -121,7 +121,7 @@ class Descriptor(ABC):
     def __str__(self) -> str:
         """The text that `parse_descriptor` turns into this descriptor, unfitted."""
         words = []
-        for field in dataclasses.fields(self):
+        for field in sorted(dataclasses.fields(self), key=lambda field: bool(field.kw_only)):
             value = getattr(self, field.name)
             if not field.kw_only:
                 words.append(str(value))

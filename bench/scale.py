@@ -1,0 +1,63 @@
+"""Many files and one huge image, through the command line: time and peak memory. Linux only."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from distributed import LocalCluster
+
+import fastlbp as fl
+from bench.inputs import crops, natural, write_files
+from bench.timing import duration, table_head, table_row
+
+SIDE, TILE = 40_000, 512
+
+# The child reports its own peak: the one that a parent is told starts from the parent's size.
+_MEASURED = (
+    "import sys; from fastlbp.cli import main; status = main(sys.argv[1:]);"
+    "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]); sys.exit(status)"
+)
+
+
+def _extract(work: str, output: Path, *arguments: object) -> np.ndarray:
+    started = time.perf_counter()
+    command = [sys.executable, "-c", _MEASURED, "extract", "-o", output, *map(str, arguments)]
+    kilobytes = int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])
+    table_row(work, duration(time.perf_counter() - started), f"{kilobytes / 1e3:.0f} MB")
+    return fl.load_features(output).features
+
+
+def _many_files(scratch: Path) -> None:
+    originals = write_files(scratch / "originals", crops(2000, 64), ".png")
+    for count in (20_000, 200_000):
+        folder = scratch / str(count)
+        for number in range(count):
+            if number % 1000 == 0:
+                (shelf := folder / f"{number // 1000:03}").mkdir(parents=True)
+            os.link(originals[number % len(originals)], shelf / f"{number:06}.png")
+        _extract(f"{count:,} PNG files of 64²", scratch / "files.npz", folder, "-d", "lbp:8,1,u2")
+
+
+def _huge_image(scratch: Path) -> None:
+    path, source, across = scratch / "huge.tif", natural(4096, 4096), -(-SIDE // TILE)
+    corners = np.random.default_rng(0).integers(0, 4096 - TILE, (across**2, 2))
+    tiles = (source[top : top + TILE, left : left + TILE] for top, left in corners)
+    tifffile.imwrite(path, tiles, shape=(SIDE, SIDE), dtype=np.uint8, tile=(TILE, TILE), compression="zstd")
+    options = path, "-d", "lbp:8,1+lbpv:24,3", "--window", 256, "--step", 200
+    here = _extract(f"windows of a {SIDE:,}² tiled TIFF", scratch / "here.npz", *options)
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        work = "the same on two Dask workers (the client's memory)"
+        there = _extract(work, scratch / "there.npz", *options, "--scheduler", cluster.scheduler_address)
+    corner = fl.window_histograms(fl.open_image(path)[:5000, :5000], options[2], 256, step=200)
+    same = np.array_equal(here.reshape(199, 199, -1)[: len(corner), : len(corner)], corner)
+    print(f"\nTiled equals in-memory to the bit: {same}. Dask equals tiled: {np.array_equal(here, there)}.")
+
+
+def print_scale(scratch: Path) -> None:
+    table_head("Work", "Time", "Peak memory")
+    _many_files(scratch)
+    _huge_image(scratch)

@@ -1,0 +1,42 @@
+"""Best-of-several timing."""
+
+import time
+from collections.abc import Callable
+
+Call = Callable[[], object]
+
+
+def best_seconds(*calls: Call, budget: float = 0.1, rounds: int = 3) -> list[float]:
+    """The least time of each call. They take turns, so that a busy spell on the machine hits them alike."""
+    best = [float("inf")] * len(calls)
+    for _ in range(rounds):
+        for number, call in enumerate(calls):
+            deadline = time.perf_counter() + budget / rounds
+            while True:
+                started = time.perf_counter()
+                call()
+                ended = time.perf_counter()
+                best[number] = min(best[number], ended - started)
+                if ended > deadline:
+                    break
+    return best
+
+
+def duration(seconds: float) -> str:
+    value, unit = (
+        (seconds, "s")
+        if seconds >= 1
+        else (seconds * 1e3, "ms")
+        if seconds >= 1e-3
+        else (seconds * 1e6, "µs")
+    )
+    return f"{value:.3g} {unit}" if value < 999.5 else f"{value:.0f} {unit}"
+
+
+def table_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def table_head(*titles: str) -> None:
+    table_row(*titles)
+    print("|---" * len(titles) + "|")

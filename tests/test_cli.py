@@ -1,0 +1,161 @@
+import csv
+import io
+import json
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import fastlbp as fl
+from fastlbp.cli import main
+from fastlbp.samples import texture
+
+CLASSES = ["=canvas", "cloud", "spots"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """In a folder with the data set `set`. Gives the exit status, the output and the errors."""
+    monkeypatch.chdir(tmp_path)
+    for label in CLASSES:
+        (tmp_path / "set" / label).mkdir(parents=True)
+        for seed in range(5):
+            Image.fromarray(texture(label.lstrip("="), 64, seed=seed)).save(f"set/{label}/{seed}.png")
+    return lambda line: (main(line.split()), *capsys.readouterr())
+
+
+def test_demo_prints_measured_accuracy(run):
+    status, out, _ = run("demo")
+    assert status == 0
+    assert float(re.search(r"lbpv-gm +([\d.]+)%", out)[1]) > 90
+
+
+def test_info(run):
+    assert json.loads(run("info --json")[1]) == fl.info()
+    assert fl.info()["cpu"] in run("info")[1]
+
+
+def test_evaluate_cross_validates_a_set_without_a_split(run):
+    scores = json.loads(run("evaluate set -d lbpvar --json")[1])
+    assert (scores["accuracy"], scores["folds"], scores["confusion"]) == (1, 5, (5 * np.eye(3)).tolist())
+    assert re.search(r"accuracy +100.00% of 15 images.*spots +100.0%", run("evaluate set")[1], re.DOTALL)
+
+
+def test_evaluate_outex(run, data):
+    scores = json.loads(run(f"evaluate {data}/Outex_TC_00012 --problem 000 -d lbpv-gm --json")[1])
+    assert scores["accuracy"] == pytest.approx(0.954, abs=0.002)
+
+
+def test_train_and_predict(run, tmp_path):
+    assert run("train set -o model.npz")[0] == 0
+    (tmp_path / "broken.png").write_bytes(b"no picture")
+    Image.fromarray(texture("maze", 64)).save("maze.png")
+    status, out, err = run(
+        "predict model.npz set/=canvas/0.png broken.png maze.png set/spots/1.png --reject 0.05"
+    )
+    rows = list(csv.reader(io.StringIO(out)))
+    assert [label for _, label in rows] == ["label", "'=canvas", "", "unknown", "spots"]
+    assert (status, rows[2][0]) == (1, "broken.png")
+    assert "broken.png" in err
+    assert json.loads(run("predict model.npz set/=canvas/0.png --json")[1])[0]["label"] == "=canvas"
+
+
+def test_segment(run):
+    run("train set -d clbp -o model.npz")
+    Image.fromarray(np.hstack([texture("cloud", 128), texture("spots", 128)])).save("both.png")
+    status, out, _ = run("segment model.npz both.png -o labels.png")
+    assert (status, out) == (0, "index,label\n0,'=canvas\n1,cloud\n2,spots\n")
+    np.testing.assert_array_equal(Image.open("labels.png"), np.tile(np.repeat([1, 2], 128), (128, 1)))
+
+
+@pytest.mark.parametrize("descriptor", ["lbp", "lbpv-gm", "mbp:ri", "mrelbp-clbp", "var", "lbp:channels=3"])
+def test_show(run, descriptor):
+    Image.fromarray(np.dstack([texture("bark", 64)] * 3)).save("bark.png")
+    assert run(f"show bark.png -d {descriptor} -o figure.png")[0] == 0
+    assert fl.read_image("figure.png").std() > 10
+
+
+def test_extract_keeps_the_row_of_an_unreadable_file(run):
+    status, _, err = run("extract set/cloud missing.png set/spots/*.png -d lbp:8,1,u2 -o out.npz")
+    saved = fl.load_features("out.npz")
+    assert (status, saved.ok.tolist()) == (1, [True] * 5 + [False] + [True] * 5)
+    assert "missing.png" in err
+    assert np.isnan(saved.features[5]).all()
+    assert list(saved.names) == fl.LBP(8, 1, "u2").feature_names()
+    np.testing.assert_array_equal(
+        saved.features[saved.ok], fl.extract(np.array(saved.paths)[saved.ok], "lbp:8,1,u2")
+    )
+
+
+def test_extract_takes_a_fitted_descriptor_from_a_model(run):
+    assert "--model" in run("extract set -d var -o out.npy")[2]
+    run("train set -d var -o model.npz")
+    assert run("extract set --model model.npz -o out.npy")[0] == 0
+    np.testing.assert_array_equal(np.load("out.npy"), fl.TextureClassifier.load("model.npz").features_)
+
+
+def test_extract_windows_of_a_tiled_tiff(run):
+    image = np.tile(texture("bark", 256), (17, 17))[:4200, :4300]
+    mask = np.broadcast_to(np.arange(4300) % 700 < 500, image.shape)
+    tifffile.imwrite("large.tif", image, tile=(256, 256))
+    tifffile.imwrite("mask.tif", mask.astype(np.uint8), tile=(256, 256), compression="zlib")
+    status, _, err = run(
+        "extract large.tif set/cloud/0.png -d lbpv --window 300 --step 250x200 --mask mask.tif -o out.npz"
+    )
+    saved = fl.load_features("out.npz")
+    expected = fl.window_histograms(image, "lbpv", 300, step=(250, 200), mask=mask)
+    np.testing.assert_array_equal(saved.features[:-1], expected.reshape(-1, 10))
+    np.testing.assert_array_equal(
+        saved.boxes[:-1], fl.window_boxes(image.shape, 300, step=(250, 200)).reshape(-1, 4)
+    )
+    assert (status, saved.ok[-1]) == (1, False)
+    assert "0.png" in err
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL] if sys.platform != "win32" else [])
+@pytest.mark.parametrize("options", ["", "--window 32 --step 16"])
+def test_a_stopped_extraction_resumes_to_the_same_file(run, tmp_path, stop, options):
+    (tmp_path / "list.txt").write_text("\n".join(fl.find_images("set") * (30 if options else 200)))
+    line = f"extract list.txt {options} -d mrelbp -o out.npz"
+    run(line)
+    whole, journal = (tmp_path / "out.npz").read_bytes(), tmp_path / "out.npz.journal"
+    with subprocess.Popen(
+        [sys.executable, "-m", "fastlbp", *line.split()], stderr=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None and not (journal.exists() and journal.stat().st_size > 100_000):
+            time.sleep(0.001)
+        process.send_signal(stop)
+    assert process.returncode in (130, -signal.SIGKILL)
+    assert (tmp_path / "out.npz").read_bytes() == whole
+    assert "descriptor" in run(line.replace("mrelbp", "lbp") + " --resume")[2]
+    assert "from an earlier run" in run(line + " --resume")[1]
+    assert (tmp_path / "out.npz").read_bytes() == whole
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["list.txt", "out.npz", "set"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("evaluate nowhere", "nowhere"),
+        ("evaluate set -d lbp:0", "points"),
+        ("evaluate set -d hog", "hog"),
+        ("evaluate set -d lbp --metric exhaustive", "u2"),
+        ("extract set -o out.txt", ".npz"),
+        ("extract set -o out.npz --step 8", "window"),
+        ("extract set -o out.npz --mask none.png", "none.png"),
+        ("extract set -o out.npz --threads 0", "threads"),
+        ("train set -o nowhere/model.npz", "folder"),
+        ("predict set/cloud/0.png set", "model"),
+        ("show set/cloud/0.png -o set/cloud/0.png", "also an input"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_the_cause(run, line, cause):
+    status, _, err = run(line)
+    assert (status, err.count("\n")) == (2, 1)
+    assert cause in err
