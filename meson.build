@@ -29,7 +29,7 @@ foreach name : ['comparison', 'driver', 'job', 'machine', 'runs', 'tile', 'tiles
   headers += f'_core/@name@.pxd'
 endforeach
 foreach name : [
-  'compare', 'contrast', 'extended', 'labels', 'load', 'measures', 'median', 'packing', 'ring', 'rounded',
+  'compare', 'contrast', 'extended', 'labels', 'load', 'mbp', 'measures', 'median', 'packing', 'ring', 'rounded',
   'sinks', 'vector',
 ]
   headers += f'_core/kernels/@name@.pxd'
@@ -79,7 +79,8 @@ endif
 # The kernels are translated to C once. Each copy gets its own flags, and the entry point that its name needs.
 kernel_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
 if cc.get_id() == 'gcc'
-  kernel_args += '--param=vect-max-version-for-alias-checks=20'
+  # Expression replacement would bunch a ring's multiplications together, which costs a tenth of its speed.
+  kernel_args += ['-fno-tree-ter', '--param=vect-max-version-for-alias-checks=20']
 endif
 foreach instruction_set, flags : instruction_sets
   foreach depth : ['8', '16', '64']

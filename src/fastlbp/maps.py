@@ -71,7 +71,7 @@ def _mbp_operator(mapping: str, border: str) -> Operator:
     square = MBP(mapping, border=border)
     dtype = np.min_scalar_type(square.size)
     return Operator(
-        square.needs, dtype, lambda depth: stages.store(square.labels(depth), square.needs.margin)
+        square.needs, dtype, lambda depth: stages.store(square.labels(depth, for_map=True), square.needs.margin)
     )
 
 

@@ -73,9 +73,15 @@ def median_network(size: int, itemsize: int) -> Network:
     too_low = max(rank - len(few), 0)  # of `many`: below the median whatever `few` holds
     median = builder.merge(many[too_low : rank + 1], few)[rank - too_low]
 
+    # Layer by layer, so that no comparator waits for the one just before it.
+    layers = dict.fromkeys(range(size), 0)
+    for first, second, low, high in builder.comparators:
+        layers[low] = layers[high] = 1 + max(layers[first.value], layers[second.value])
+    builder.comparators.sort(key=lambda comparator: layers[comparator[2]])
+
     # Backwards from the median: keep what it needs, and give each value a slot from its last use to its birth.
-    slots, free, unused = {median.value: size + 1}, [], count(size + 2)
-    slot_length, discard, steps = SLOT_BYTES // itemsize, size, []
+    slots, free, unused = {median.value: size}, [], count(size + 1)
+    slot_length, discard, steps = SLOT_BYTES // itemsize, -1, []
     for first, second, low, high in reversed(builder.comparators):
         if low not in slots and high not in slots:
             continue
@@ -87,4 +93,4 @@ def median_network(size: int, itemsize: int) -> Network:
         inputs = [slots[value] * slot_length + shift for value, shift in (first, second)]
         steps.append([*inputs, *(slot * slot_length for slot in outputs)])
     table = np.array(steps[::-1], np.int32).tobytes()
-    return Network(table, len(steps), (size + 1) * slot_length, (next(unused) + 1) * SLOT_BYTES)
+    return Network(table, len(steps), size * slot_length, (next(unused) + 1) * SLOT_BYTES)

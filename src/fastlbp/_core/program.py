@@ -1,5 +1,6 @@
 """Turn the tallies of one pass into a program for the driver: stages in order, and room for their planes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from fastlbp._core.driver import Program
 from fastlbp._core.graph import Plane, Statistic, Tally
 
 _SLACK = 1024  # bytes around a plane, for vectors that start or end outside it
+_LIGHT = 0.1  # nanoseconds a pixel
 
 
 def planes_of(nodes: Sequence[Plane | Tally]) -> list[Plane]:
@@ -30,25 +32,28 @@ def statistics_of(tallies: Sequence[Tally]) -> list[Statistic]:
 
 
 def _in_running_order(planes: list[Plane]) -> list[Plane]:
-    """A ring calls its readers, so they follow it at once, and the statistics that they need come first."""
-    ordered = [plane for plane in planes if not plane.inputs]
+    """A ring calls its readers, so they follow it at once, and their other inputs come before it."""
+    ordered = []
     for plane in planes:
-        if plane.inputs and not plane.reader:
-            ordered += [plane, *(other for other in planes if other.reader and other.inputs[0] == plane)]
-    return ordered
+        readers = [other for other in planes if other.reader and other.inputs[0] == plane]
+        if not plane.reader:
+            ordered += [*(source for reader in readers for source in reader.inputs[1:]), plane, *readers]
+    return list(dict.fromkeys(ordered))
 
 
-def _tile_shape(halo: int) -> tuple[int, int]:
+def _tile_shape(halo: int, cost: float) -> tuple[int, int]:
     """Small enough for the cache, and large enough that little is loaded and filtered twice."""
-    return (16 if halo <= 1 else 32 if halo <= 4 else 64 if halo <= 32 else 128), 256
+    if cost < _LIGHT:  # the time goes to memory, which likes long rows
+        return 16, 1024
+    return (32 if halo <= 1 else 64 if halo <= 32 else 128), 256
 
 
 class _Scratch:
     """Hands out places in a worker's buffer."""
 
-    def __init__(self, halo: int) -> None:
+    def __init__(self, halo: int, cost: float) -> None:
         self.halo = halo
-        self.height, self.width = _tile_shape(halo)
+        self.height, self.width = _tile_shape(halo, cost)
         self.size = _SLACK
 
     def room(self, size: int, before: int = 0) -> int:
@@ -60,10 +65,26 @@ class _Scratch:
         row = (self.width + 2 * self.halo + 16) * itemsize
         return self.room((self.height + self.halo + 2) * row, before=(self.halo + 1) * row)
 
-    def plane(self, plane: Plane) -> int:
-        if plane.padded:
-            return self.padded(plane.itemsize)
-        return self.room(plane.layers * self.height * self.width * plane.itemsize)
+    def planes(self, planes: list[Plane], tallies: Sequence[Tally]) -> dict[Plane, int]:
+        """A plane takes over the room of one that is no longer needed, which keeps long programs in cache."""
+        last_use = {source: plane for plane in planes for source in (plane, *plane.inputs)}
+        kept = {plane for tally in tallies for plane in tally.inputs}
+        places: dict[Plane, int] = {}
+        free: defaultdict[tuple[bool, int], list[int]] = defaultdict(list)
+        spent: list[Plane] = []
+        for plane in planes:
+            while spent and not plane.reader:  # a ring and its readers run together
+                done = spent.pop()
+                free[done.padded, done.layers * done.itemsize].append(places[done])
+            size = plane.layers * plane.itemsize
+            if free[plane.padded, size]:
+                places[plane] = free[plane.padded, size].pop()
+            else:
+                places[plane] = (
+                    self.padded(size) if plane.padded else self.room(size * self.height * self.width)
+                )
+            spent += [one for one, user in last_use.items() if user == plane and one not in kept]
+        return places
 
     def sinks(self) -> int:
         """Four tables of doubles, for as many bins as sinks.pxd gives tables to."""
@@ -77,8 +98,9 @@ def assemble(tallies: Sequence[Tally]) -> Program:
     for plane in reversed(planes):
         for source, reach in plane.reads:
             beyond[source] = max(beyond[source], beyond[plane] + reach)
-    scratch = _Scratch(max(beyond.values()))
-    places = {plane: scratch.plane(plane) for plane in planes}
+    cost = sum(plane.cost for plane in planes)
+    scratch = _Scratch(max(beyond.values()), cost)
+    places = scratch.planes(planes, tallies)
     # A loader's private room is where it marks unusable numbers.
     rooms = {p: scratch.padded(1) if p.kernel == "load_pixels" else scratch.room(p.work) for p in planes}
     addresses = kernels(tallies[0].inputs[0].depth)
@@ -125,5 +147,5 @@ def assemble(tallies: Sequence[Tally]) -> Program:
         scratch_bytes=scratch.size,
         columns=column,
         statistics=len(statistics),
-        cost=sum(plane.cost for plane in planes) + 0.2 * len(tallies),
+        cost=cost + 0.2 * len(tallies),
     )

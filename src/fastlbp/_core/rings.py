@@ -14,7 +14,15 @@ LARGEST_DENOMINATOR = 32_764  # times a 16-bit difference, it still fits 32 bits
 SHARED_DENOMINATOR = 13_860
 
 NEIGHBOUR = np.dtype(
-    [("corner", "i4", 2), ("weights", "i2", 4), ("total", "i4"), ("scale", "f4"), ("centre_share", "f4")]
+    [
+        ("corner", "i4", 2),
+        ("weights", "i2", 4),
+        ("total", "i4"),
+        ("bit", "u4"),
+        ("turn", "i4"),
+        ("scale", "f4"),
+        ("centre_share", "f4"),
+    ]
 )
 
 Offset = tuple[int, int]  # row, column
@@ -110,5 +118,17 @@ def neighbour_table(ring: Ring) -> bytes:
         if total > 1:  # all four pixels are read, so none may lie past the margin
             top, left = (min(corner, max(ring.margin, 1) - 1) for corner in (top, left))
         cell = [weights.get((top + down, left + right), 0) for down in (0, 1) for right in (1, 0)]
-        rows.append(((top, left), cell, total, (1 - centre_share) / total, centre_share - least_share))
-    return np.array(rows, NEIGHBOUR).tobytes()
+        rows.append(
+            (
+                (top, left),
+                cell,
+                total,
+                1 << len(rows) % 32,
+                0,
+                (1 - centre_share) / total,
+                centre_share - least_share,
+            )
+        )
+    table = np.array(rows, NEIGHBOUR)
+    table["turn"] = np.lexsort((table["total"], np.arange(ring.points) // 32))
+    return table.tobytes()

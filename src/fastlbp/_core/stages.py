@@ -21,19 +21,17 @@ def real_size(plane: Plane) -> int:
 # Pixels, and images filtered from them
 
 
-def pixels(depth: int, border: str, *, checked: bool = True) -> Plane:
-    return Plane("load_pixels", depth // 8, args=(BORDERS.index(border), checked), padded=True)
+def pixels(depth: int, border: str, *, checked: bool = True, borrowed: bool = False) -> Plane:
+    """If `borrowed`, the tile is not copied where its one consumer can read the image itself."""
+    return Plane("load_pixels", depth // 8, args=(BORDERS.index(border), checked, borrowed), padded=True)
 
 
 def median(image: Plane, size: int) -> Plane:
-    plane = Plane("filter_3x3", image.itemsize, (image,), padded=True, reach=(size // 2,))
-    if size == 3:
-        return plane
     table, steps, result, room = median_network(size, image.itemsize)
-    cost = 0.01 * steps * image.itemsize
-    return plane._replace(
-        kernel="filter_by_network", args=(size, steps, result), table=table, work=room, cost=cost
-    )
+    return Plane(
+        "filter_median", image.itemsize, (image,), (size, steps, result), table, padded=True, reach=(size // 2,),
+        work=room, cost=0.01 * steps * image.itemsize,
+    )  # fmt: skip
 
 
 def cells(image: Plane) -> Plane:

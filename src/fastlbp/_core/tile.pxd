@@ -46,6 +46,7 @@ cdef struct Tile:
     Format format
     const Patch* patches
     Py_ssize_t patch_count
+    bint drawn  # set by a stage that has written the map itself
     bint spoiled  # set when the tile holds a pixel that is not a usable number
 
 
@@ -74,6 +75,10 @@ cdef inline void* output_of(const Stage* stage, const Tile* tile) noexcept nogil
 
 cdef inline void* work_of(const Stage* stage, const Tile* tile) noexcept nogil:
     return tile.scratch + stage.work
+
+
+cdef inline char* map_corner(const Tile* tile) noexcept nogil:
+    return tile.map.data + tile.top * tile.map.row_step + tile.left * tile.map.itemsize
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t power_of_two) noexcept nogil:

@@ -227,7 +227,7 @@ cdef inline void run_tile(
     tile.image_height, tile.image_width = job.height, job.width
     tile.image, tile.map, tile.format = job.images, job.maps, job.format
     tile.image.data += unit.image * job.image_step
-    tile.spoiled = False
+    tile.drawn, tile.spoiled = False, False
 
     if masks.data:
         masks.data += unit.image * job.mask_step

@@ -60,9 +60,9 @@ class MBP(Local, kind="mbp"):
         ring_codes = class_codes(8) if self.mapping == "ri" else range(256)
         return [f"code{256 * centre + code}" for centre in (0, 1) for code in ring_codes]
 
-    def labels(self, depth: int) -> Plane:
-        image = stages.pixels(depth, self.border)
-        codes = Plane("code_median", 2, (image, stages.median(image, 3)), reach=(1, 0))
+    def labels(self, depth: int, *, for_map: bool = False) -> Plane:
+        image = stages.pixels(depth, self.border, borrowed=True)
+        codes = Plane("code_median", 2, (image,), (for_map and self.mapping == "raw",), reach=(1,))
         if self.mapping == "ri":
             classes = stages.rotation_classes(8)
             return stages.look_up(codes, np.concatenate([classes, classes + 36]))

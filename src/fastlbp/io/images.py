@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
 __all__ = ["MAX_PIXELS", "from_pillow", "read_image"]
+
+_START_BYTES = 120_000  # more would be a fresh memory mapping for every file
 
 
 def read_image(
@@ -51,13 +54,30 @@ def read_image(
     """
     path = os.fspath(path)
     with naming(path):
+        start = read_start(path)
+        return open_array(path, colour, page).whole() if start is None else decode(path, start, colour, page)
+
+
+def read_start(path: str) -> bytes | None:
+    """The file's first bytes, which for a small file are all of them, or None for a zarr folder."""
+    # Each system call hands the GIL to another thread and waits to get it back, so these are the fewest.
+    try:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         try:
-            with open(path, "rb") as file:
-                return _decode(path, file, colour, page)
-        except (IsADirectoryError, PermissionError):  # Windows raises the second for a folder.
-            if not is_zarr(path):
-                raise
-        return open_array(path, colour, page).whole()
+            return os.read(descriptor, _START_BYTES)
+        finally:
+            os.close(descriptor)
+    except (IsADirectoryError, PermissionError):  # Windows raises the second for a folder.
+        if is_zarr(path):
+            return None
+        raise
+
+
+def decode(path: str, start: bytes, colour: bool, page: int | None = None) -> NDArray[Any]:
+    """Decode the file that `read_start` has begun."""
+    is_all = len(start) < _START_BYTES and start.startswith((b"\x89PNG", b"\xff\xd8", b"BM"))
+    with io.BytesIO(start) if is_all else open(path, "rb") as file:
+        return _decode(path, file, colour, page)
 
 
 def _decode(path: str, file: BinaryIO, colour: bool, page: int | None) -> NDArray[Any]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from .images import read_image
-from .pieces import NPY_SIGNATURE, PiecewiseImage, is_zarr, open_array
+from .images import decode, read_start
+from .pieces import NPY_SIGNATURE, PiecewiseImage, open_array
 from .reading import MAX_PIXELS, naming
 from .tiff import TIFF_SIGNATURES, has_tiff_extra, largest_segment, open_tiff
 
@@ -36,31 +36,26 @@ def open_image(path: str | os.PathLike[str], *, colour: bool = False) -> NDArray
     """
     path = os.fspath(path)
     with naming(path):
-        image = _open_pieces(path, colour)
-    if image is None or _pixels(image) <= SMALL_PIXELS:
-        return read_image(path, colour=colour)
-    return image
+        start = read_start(path)
+        if start is None or start.startswith(NPY_SIGNATURE):
+            array = open_array(path, colour)
+            return array if _pixels(array) > SMALL_PIXELS else array.whole()
+        tiff = _large_tiff(path, colour) if start.startswith(TIFF_SIGNATURES) and has_tiff_extra() else None
+        return tiff or decode(path, start, colour)
 
 
 def _pixels(image: PiecewiseImage) -> int:
     return image.shape[0] * image.shape[1]
 
 
-def _open_pieces(path: str, colour: bool) -> PiecewiseImage | None:
-    if is_zarr(path):
-        return open_array(path, colour)
-    with open(path, "rb") as file:
-        header = file.read(len(NPY_SIGNATURE))
-    if header == NPY_SIGNATURE:
-        return open_array(path, colour)
-    if not header.startswith(TIFF_SIGNATURES) or not has_tiff_extra():
-        return None
+def _large_tiff(path: str, colour: bool) -> PiecewiseImage | None:
     try:
         image = open_tiff(path, colour)
-        if _pixels(image) > SMALL_PIXELS:
-            if _pixels(image) <= MAX_PIXELS and largest_segment(path) > SMALL_PIXELS:
-                return None  # A huge compressed strip would be decoded again for every piece.
-            image[:1, :1]  # A missing codec shows only when something is decoded.
+        if _pixels(image) <= SMALL_PIXELS:
+            return None
+        if _pixels(image) <= MAX_PIXELS and largest_segment(path) > SMALL_PIXELS:
+            return None  # A huge compressed strip would be decoded again for every piece.
+        image[:1, :1]  # A missing codec shows only when something is decoded.
     except ValueError:  # Pillow knows a few more codecs and colour spaces; if not, read_image says why.
         return None
     return image

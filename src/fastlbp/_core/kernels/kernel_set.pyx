@@ -1,5 +1,7 @@
 """Every kernel by name. The build compiles this module for each depth of pixel and each instruction set."""
-from fastlbp._core.kernels cimport compare, contrast, extended, labels, load, median, packing, ring, rounded, sinks
+from fastlbp._core.kernels cimport (
+    compare, contrast, extended, labels, load, mbp, median, packing, ring, rounded, sinks,
+)
 
 ADDRESSES = {
     "load_pixels": <size_t>&load.load_pixels,
@@ -16,10 +18,9 @@ ADDRESSES = {
     "join_words": <size_t>&labels.join_words,
     "grade": <size_t>&labels.grade,
     "reach_level": <size_t>&labels.reach_level,
-    "filter_3x3": <size_t>&median.filter_3x3,
-    "filter_by_network": <size_t>&median.filter_by_network,
-    "code_median": <size_t>&median.code_median,
-    "label_median_uniform": <size_t>&median.label_median_uniform,
+    "filter_median": <size_t>&median.filter_median,
+    "code_median": <size_t>&mbp.code_median,
+    "label_median_uniform": <size_t>&mbp.label_median_uniform,
     "code_extended": <size_t>&extended.code_extended,
     "code_rounded": <size_t>&rounded.code_rounded,
     "variance_rounded": <size_t>&rounded.variance_rounded,

@@ -4,7 +4,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastlbp._core.kernels.vector cimport WIDE, pixel, real
+from fastlbp._core.kernels.vector cimport PIXELS, WIDE, pixel, real
 from fastlbp._core.tile cimport (
     CONSTANT, EDGE, REFLECT, SYMMETRIC, VALID, Patch, Stage, Tile, input_of, output_of, round_up, work_of,
 )
@@ -119,13 +119,13 @@ cdef inline void mark_unusable(const Stage* stage, Tile* tile) noexcept nogil:
     cdef Py_ssize_t beyond = stage.beyond, y, x, at
     cdef Py_ssize_t top = -beyond, bottom = tile.height + beyond, left = -beyond, right = tile.width + beyond
     cdef uint64_t unusable = 0
-    memset(marks - beyond * tile.pitch - beyond, 0, (tile.height + 2 * beyond) * tile.pitch)
     if stage.args[0] == VALID:  # nothing was read outside the image
         top, bottom = max(top, -tile.top), min(bottom, tile.image_height - tile.top)
         left, right = max(left, -tile.left), min(right, tile.image_width - tile.left)
     for y in range(top, bottom):
         for x in range(left, right):
             unusable |= not fabs(pixels[y * tile.pitch + x]) <= 1e140
+    memset(marks - beyond * tile.pitch - beyond, 0, (tile.height + 2 * beyond) * tile.pitch)
     if not unusable:
         return
     tile.spoiled = True
@@ -137,9 +137,18 @@ cdef inline void mark_unusable(const Stage* stage, Tile* tile) noexcept nogil:
                 marks[at] = 1
 
 
+cdef inline bint can_borrow(const Tile* tile) noexcept nogil:
+    """Whether the image itself holds the tile and one pixel around it as a plane would, four whole vectors at least."""
+    return (not WIDE and tile.format.offset == 0 and tile.image.column_step == tile.image.itemsize == sizeof(pixel)
+            and tile.top > 0 and tile.top + tile.height < tile.image_height and tile.height >= 4
+            and tile.left > 0 and tile.left + tile.width < tile.image_width and tile.width >= PIXELS)
+
+
 cdef inline void load_pixels(const Stage* stage, Tile* tile) noexcept nogil:
-    """args: the border, and whether to look for unusable numbers."""
+    """args: the border, whether to look for unusable numbers, and whether the next stage can borrow."""
     cdef uint64_t offset = tile.format.offset
+    if stage.args[2] and can_borrow(tile):
+        return
     if WIDE and tile.format.floating:
         if tile.image.itemsize == 4:
             read_tile(stage, tile, <float>0)
@@ -169,12 +178,12 @@ cdef inline void pair_pixels(const Stage* stage, Tile* tile) noexcept nogil:
 cdef inline void spread_statistic(const Stage* stage, Tile* tile) noexcept nogil:
     """Give every pixel its owner's statistic number args[0]."""
     cdef real* plane = <real*>output_of(stage, tile)
-    cdef const Patch* patch
-    cdef Py_ssize_t i, y, x
+    cdef Py_ssize_t stride = tile.stride, i, y, x
+    cdef Patch patch
     cdef real value
     for i in range(tile.patch_count):
-        patch = &tile.patches[i]
+        patch = tile.patches[i]
         value = patch.statistics[stage.args[0]]
         for y in range(patch.top, patch.top + patch.height):
             for x in range(patch.left, patch.left + patch.width):
-                plane[y * tile.stride + x] = value
+                plane[y * stride + x] = value

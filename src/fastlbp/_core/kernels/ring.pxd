@@ -6,7 +6,6 @@
 #
 # Whatever else is wanted from the same samples is a *reader*: a stage that the ring calls with each block.
 from libc.stdint cimport int16_t, int32_t, uint32_t
-from libc.string cimport memcpy
 
 from fastlbp._core.kernels.vector cimport (
     LANES, ROWS, WIDE, absolute, all_real, all_word, as_cell, as_real, as_word, cell, cell_floor,
@@ -21,6 +20,8 @@ cdef struct Neighbour:
     int32_t row, column  # of the cell's upper left pixel
     int16_t weights[4]  # upper right, upper left, lower right, lower left: the order of narrow cells in memory
     int32_t total  # of the weights; 1 means that the upper left pixel is the sample
+    uint32_t bit  # in its word
+    int32_t turn  # which neighbour of the same word is coded in this one's turn: those of equal total follow each other
     float scale  # from a weighted sum of differences to grey levels
     float centre_share  # the centre's own weight in the sample, less the least on the ring
 
@@ -55,10 +56,9 @@ cdef inline void weigh(
     cdef const cell* corner = centre + n.row * pitch + n.column
     cdef vcell upper = load_cell(corner), lower, upper_right, lower_right, a, b, c, d
     cdef vword upper_weights, lower_weights
-    cdef uint32_t packed[2]
+    cdef const uint32_t* packed = <const uint32_t*>n.weights
     cdef int r
     if not WIDE:
-        memcpy(packed, n.weights, 8)
         upper_weights, lower_weights = all_word(packed[0]), all_word(packed[1])
         for r in range(ROWS):
             corner += pitch
@@ -110,39 +110,49 @@ cdef inline void store_codes(uint32_t* first, Py_ssize_t stride, const vbits* co
         store_bits(first + r * stride, codes[r])
 
 
+cdef inline vcell limit_for(int32_t total, vcell centre, double tolerance) noexcept nogil:
+    """The least sum of a sample that is at least the centre."""
+    if total == 1:
+        return cell_floor(centre)
+    if WIDE:  # the centre is taken off already
+        return cell_times(as_cell(absolute(as_real(centre)) * all_real(-tolerance)), total)
+    return cell_times(centre, total)
+
+
 cdef inline void code_block(
     const Block* block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint vast
 ) noexcept nogil:
     """One word of the block's codes: up to 32 neighbours from `first` on."""
-    cdef Py_ssize_t pitch = tile.pitch, p
+    cdef Py_ssize_t pitch = tile.pitch, turn, p
     cdef vcell centre[ROWS]
-    cdef vcell slack[ROWS]
+    cdef vcell limits[ROWS]  # what a sum must reach
     cdef vcell sums[ROWS]
     cdef vbits codes[ROWS]
     cdef const Neighbour* n
-    cdef uint32_t bit = 1
+    cdef int32_t total = 0
     cdef int r
     load_rows(block.centre, pitch, centre)
     clear_codes(codes)
-    for r in range(ROWS):
-        centre[r] = cell_floor(centre[r])
-        slack[r] = as_cell(absolute(as_real(centre[r])) * all_real(-tile.format.tolerance))
-    for p in range(first, min(first + 32, block.points)):
+    load_rows(block.centre, pitch, limits)
+    for turn in range(first, min(first + 32, block.points)):
+        p = block.ring[turn].turn
         n = &block.ring[p]
-        if n.total == 1:
+        if n.total != total:
+            total = n.total
+            for r in range(ROWS):
+                limits[r] = limit_for(total, load_cell(block.centre + r * pitch), tile.format.tolerance)
+        if total == 1:
             load_rows(block.centre + n.row * pitch + n.column, pitch, sums)
             for r in range(ROWS):
-                codes[r] = set_if_cell_ge(codes[r], sums[r], centre[r], bit)
+                codes[r] = set_if_cell_ge(codes[r], sums[r], limits[r], n.bit)
                 sums[r] = sums[r] - centre[r] if WIDE else cell_pixel(sums[r])
         else:
             weigh(n, block.centre, pitch, centre, vast, sums)
             for r in range(ROWS):
-                codes[r] = set_if_cell_ge(
-                    codes[r], sums[r], cell_times(slack[r] if WIDE else centre[r], n.total), bit)
+                codes[r] = set_if_cell_ge(codes[r], sums[r], limits[r], n.bit)
         if keep_sums:
             for r in range(ROWS):
                 block.sums[p * ROWS + r] = sums[r]
-        bit <<= 1
     store_codes(word, tile.stride, codes)
 
 

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from fastlbp._core.kernels.vector cimport (
     VECTOR_BYTES, all_byte, count_equal, load_byte, pixel, real, sum_bytes, vbyte,
 )
-from fastlbp._core.tile cimport Patch, Stage, Tile, input_of, round_up, work_of
+from fastlbp._core.tile cimport Patch, Stage, Tile, input_of, map_corner, round_up, work_of
 
 ctypedef fused label:
     uint8_t
@@ -198,7 +198,9 @@ cdef inline void store_map(const Stage* stage, const Tile* tile, const Patch* pa
     """args: the bytes in an item of the plane (0 for reals), and whether the map is floating."""
     cdef const void* plane = input_of(stage, tile, 0)
     cdef Py_ssize_t computed_size = stage.args[0], mapped_size = tile.map.itemsize
-    cdef char* corner = tile.map.data + tile.top * tile.map.row_step + tile.left * mapped_size
+    cdef char* corner = map_corner(tile)
+    if tile.drawn:
+        return
     if computed_size == 0 and mapped_size == 4:
         copy_rows[real, float](<const real*>plane, <float*>corner, tile)
     elif computed_size == 0:

@@ -44,13 +44,14 @@ typedef __m128i x86_int;
 #define WIDE (FASTLBP_DEPTH == 64)
 #if WIDE
 typedef double pixel, cell, real;
-typedef uint64_t lane_bits;
+typedef uint64_t lane_bits, pixel_bits;
 #define LANES (VECTOR_BYTES / 8)
 #else
 #if FASTLBP_DEPTH == 8
-typedef uint8_t pixel;
+typedef uint8_t pixel, pixel_bits;
 #else
 typedef int16_t pixel;
+typedef uint16_t pixel_bits;
 #endif
 typedef int32_t cell;
 typedef float real;
@@ -58,7 +59,11 @@ typedef uint32_t lane_bits;
 #define LANES (VECTOR_BYTES / 4)
 #endif
 
+#define PIXELS (VECTOR_BYTES * 8 / FASTLBP_DEPTH)
+
 #define VECTOR(lane, name, bytes) typedef lane name __attribute__((vector_size(bytes)))
+VECTOR(pixel, vpixel, VECTOR_BYTES);
+VECTOR(pixel_bits, vflags, VECTOR_BYTES);
 VECTOR(cell, vcell, VECTOR_BYTES);
 VECTOR(real, vreal, VECTOR_BYTES);
 VECTOR(lane_bits, vbits, VECTOR_BYTES);
@@ -75,6 +80,7 @@ VECTOR(uint32_t, vpacked, 4 * LANES);
     PRIMITIVE v##name load_##name(const lane *from) { v##name v; memcpy(&v, from, sizeof v); return v; }     \
     PRIMITIVE void store_##name(lane *to, v##name v) { memcpy(to, &v, sizeof v); }                           \
     PRIMITIVE v##name all_##name(lane value) { return value - (v##name){0}; }
+MEMORY(pixel, pixel)
 MEMORY(cell, cell)
 MEMORY(real, real)
 MEMORY(word, uint32_t)
@@ -122,6 +128,48 @@ PRIMITIVE vbits set_if_cell_ge(vbits bits, vcell a, vcell b, uint32_t bit) {
 PRIMITIVE vbits set_if_real_ge(vbits bits, vreal a, vreal b, uint32_t bit) {
     return SET_WHERE(bits, REALS_GE(a, b), bit);
 }
+
+/* The same for pixels, starting from no_flags(). */
+PRIMITIVE vflags no_flags(void) { return (vflags){0}; }
+PRIMITIVE vflags set_if_pixel_ge(vflags flags, vpixel a, vpixel b, uint8_t bit) {
+#if VECTOR_BYTES == 64 && FASTLBP_DEPTH == 8
+    __mmask64 mask = _mm512_cmpge_epu8_mask((__m512i)a, (__m512i)b);
+    return (vflags)_mm512_mask_add_epi8((__m512i)flags, mask, (__m512i)flags, _mm512_set1_epi8(bit));
+#else
+    return flags | ((vflags)(a >= b) & (pixel_bits)bit);
+#endif
+}
+
+/* Store low + 256 * high for each lane. */
+PRIMITIVE void store_flags(uint16_t *to, vflags low, vflags high) {
+#if defined(X86) && FASTLBP_DEPTH == 8
+    x86_int a = (x86_int)low, b = (x86_int)high;
+#if VECTOR_BYTES == 64 /* unpacking stays within 128 bits, so the quarters are dealt out first */
+    x86_int order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
+    a = _mm512_permutexvar_epi64(order, a), b = _mm512_permutexvar_epi64(order, b);
+#elif VECTOR_BYTES == 32
+    a = _mm256_permute4x64_epi64(a, 0xD8), b = _mm256_permute4x64_epi64(b, 0xD8);
+#endif
+    store_byte((uint8_t *)to, (vbyte)X86(unpacklo_epi8)(a, b));
+    store_byte((uint8_t *)to + VECTOR_BYTES, (vbyte)X86(unpackhi_epi8)(a, b));
+#else
+    VECTOR(uint16_t, vshort, 2 * PIXELS);
+    vshort both = __builtin_convertvector(low, vshort) | __builtin_convertvector(high, vshort) << 8;
+    memcpy(to, &both, sizeof both);
+#endif
+}
+
+#if defined(X86) && WIDE
+#define EXTREME(name, test, a, b) X86(name##_pd)(a, b)
+#elif defined(X86) && FASTLBP_DEPTH == 16
+#define EXTREME(name, test, a, b) X86(name##_epi16)((x86_int)a, (x86_int)b)
+#elif defined(X86)
+#define EXTREME(name, test, a, b) X86(name##_epu8)((x86_int)a, (x86_int)b)
+#else
+#define EXTREME(name, test, a, b) (((vflags)(test) & (vflags)a) | (~(vflags)(test) & (vflags)b))
+#endif
+PRIMITIVE vpixel lower(vpixel a, vpixel b) { return (vpixel)EXTREME(min, a < b, a, b); }
+PRIMITIVE vpixel higher(vpixel a, vpixel b) { return (vpixel)EXTREME(max, a > b, a, b); }
 
 /* a in the lanes where test is zero, and b elsewhere. */
 PRIMITIVE vword if_zero(vword test, vword a, vword b) {

@@ -1,29 +1,33 @@
 # The primitives of vector.h, which says what each does. Cython takes the vector types for scalars, and so
 # passes the arithmetic operators through to the C compiler unchanged.
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "vector.h" nogil:
     enum:
         VECTOR_BYTES
         LANES  # cells or reals in a vector
+        PIXELS  # pixels in a vector
         ROWS
         WIDE  # pixels are doubles, not 8- or 16-bit integers
 
     ctypedef double pixel
     ctypedef double cell
     ctypedef double real
+    ctypedef double vpixel
     ctypedef double vcell
     ctypedef double vreal
+    ctypedef unsigned int vflags
     ctypedef unsigned int vbits
     ctypedef unsigned int vword
     ctypedef unsigned int vbyte
 
+    vpixel load_pixel(const pixel*)
     vcell load_cell(const cell*)
     vreal load_real(const real*)
     vword load_word(const uint32_t*)
     vbyte load_byte(const uint8_t*)
-    void store_cell(cell*, vcell)
+    void store_pixel(pixel*, vpixel)
     void store_real(real*, vreal)
     void store_word(uint32_t*, vword)
     void store_bits(uint32_t*, vbits)
@@ -32,10 +36,15 @@ cdef extern from "vector.h" nogil:
     vword all_word(uint32_t)
     vbyte all_byte(uint8_t)
     vbits no_bits()
+    vflags no_flags()
 
     vword multiply_add(vword, vword)
     vbits set_if_cell_ge(vbits, vcell, vcell, uint32_t)
     vbits set_if_real_ge(vbits, vreal, vreal, uint32_t)
+    vflags set_if_pixel_ge(vflags, vpixel, vpixel, uint8_t)
+    void store_flags(uint16_t*, vflags, vflags)
+    vpixel lower(vpixel, vpixel)
+    vpixel higher(vpixel, vpixel)
     vword if_zero(vword, vword, vword)
     vword exponent(vword)
     vword negative(vword)

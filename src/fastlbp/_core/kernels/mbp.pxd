@@ -1,0 +1,102 @@
+# The median binary pattern, in the registers from pixels to codes.
+#
+# With each row of three sorted, the median of nine is the middle one of the highest low, the middle middle and
+# the lowest high. Four rows are coded at once, so that they share their sorted rows.
+#
+# This is so little arithmetic that copying a tile in and out would take as long. So where it can, it reads the
+# user's image and writes the user's map in place.
+from libc.stdint cimport uint8_t, uint16_t
+
+from fastlbp._core.kernels.load cimport can_borrow
+from fastlbp._core.kernels.vector cimport (
+    PIXELS, higher, load_pixel, lower, no_flags, pixel, set_if_pixel_ge, store_flags, vflags, vpixel,
+)
+from fastlbp._core.tile cimport Stage, Tile, input_of, map_corner, output_of
+
+
+cdef struct Three:
+    vpixel west, centre, east
+    vpixel low, middle, high
+
+
+cdef inline Three sorted_row(const pixel* at) noexcept nogil:
+    cdef Three row
+    row.west, row.centre, row.east = load_pixel(at - 1), load_pixel(at), load_pixel(at + 1)
+    cdef vpixel low = lower(row.west, row.centre), high = higher(row.west, row.centre)
+    row.low, row.high = lower(low, row.east), higher(high, row.east)
+    row.middle = higher(low, lower(high, row.east))
+    return row
+
+
+cdef inline vpixel median_of(const Three* one, const Three* two, const Three* outer) noexcept nogil:
+    """What concerns only the first two rows is the same for the next square, and the compiler keeps it."""
+    cdef vpixel low = higher(higher(one.low, two.low), outer.low), high = lower(lower(one.high, two.high), outer.high)
+    cdef vpixel middle = higher(lower(one.middle, two.middle), lower(higher(one.middle, two.middle), outer.middle))
+    return higher(lower(low, high), lower(higher(low, high), middle))
+
+
+cdef inline void code_square(
+    const Three* north, const Three* row, const Three* south, vpixel median, uint16_t* codes
+) noexcept nogil:
+    """East first and anticlockwise, then the centre."""
+    cdef vflags ring = set_if_pixel_ge(no_flags(), row.east, median, 1)
+    ring = set_if_pixel_ge(ring, north.east, median, 2)
+    ring = set_if_pixel_ge(ring, north.centre, median, 4)
+    ring = set_if_pixel_ge(ring, north.west, median, 8)
+    ring = set_if_pixel_ge(ring, row.west, median, 16)
+    ring = set_if_pixel_ge(ring, south.west, median, 32)
+    ring = set_if_pixel_ge(ring, south.centre, median, 64)
+    ring = set_if_pixel_ge(ring, south.east, median, 128)
+    store_flags(codes, ring, set_if_pixel_ge(no_flags(), row.centre, median, 1))
+
+
+cdef inline void code_squares(
+    const pixel* pixels, Py_ssize_t pitch, uint16_t* codes, Py_ssize_t stride, Py_ssize_t height, Py_ssize_t width
+) noexcept nogil:
+    """At least four rows of a whole vector. The last rows and the last vector overlap those before."""
+    cdef Three a, b, c, d
+    cdef Py_ssize_t top, left, y, x, r
+    cdef const pixel* at
+    for top in range(0, height, 4):
+        y = min(top, height - 4)
+        for left from 0 <= left < width by PIXELS:
+            x = min(left, width - PIXELS)
+            at = pixels + y * pitch + x
+            a, b = sorted_row(at - pitch), sorted_row(at)
+            for r in range(0, 4, 2):
+                c = sorted_row(at + (r + 1) * pitch)
+                code_square(&a, &b, &c, median_of(&b, &c, &a), codes + (y + r) * stride + x)
+                d = sorted_row(at + (r + 2) * pitch)
+                code_square(&b, &c, &d, median_of(&b, &c, &d), codes + (y + r + 1) * stride + x)
+                a, b = c, d
+
+
+cdef inline void code_median(const Stage* stage, Tile* tile) noexcept nogil:
+    """args: whether the codes themselves are the map."""
+    cdef const pixel* pixels = <pixel*>input_of(stage, tile, 0)
+    cdef uint16_t* codes = <uint16_t*>output_of(stage, tile)
+    cdef Py_ssize_t pitch = tile.pitch, stride = tile.stride
+    cdef Py_ssize_t height = tile.rows, width = max(tile.stride, <Py_ssize_t>PIXELS)
+    if can_borrow(tile):
+        pitch, height, width = tile.image.row_step // <Py_ssize_t>sizeof(pixel), tile.height, tile.width
+        pixels = <pixel*>tile.image.data + tile.top * pitch + tile.left
+        if stage.args[0]:
+            codes, stride, tile.drawn = <uint16_t*>map_corner(tile), tile.map.row_step // 2, True
+    code_squares(pixels, pitch, codes, stride, height, width)
+
+
+cdef inline void label_median_uniform(const Stage* stage, Tile* tile) noexcept nogil:
+    """8 * centre + ones - 1 for one run of ones, and 16 otherwise."""
+    cdef const uint16_t* codes = <uint16_t*>input_of(stage, tile, 0)
+    cdef uint8_t* labels = <uint8_t*>output_of(stage, tile)
+    cdef uint8_t ring, previous, rises, ones
+    cdef Py_ssize_t i
+    for i in range(tile.area):
+        ring = <uint8_t>codes[i]
+        previous = <uint8_t>(ring + ring) + (ring >> 7)
+        rises = ring & ~previous
+        ones = ring - (ring >> 1 & 0x55)
+        ones = (ones & 0x33) + (ones >> 2 & 0x33)
+        ones = (ones + (ones >> 4)) & 0x0F
+        ones += <uint8_t>(codes[i] >> 5 & 8) - 1
+        labels[i] = 16 if <uint8_t>(rises & (rises - 1)) else ones
