@@ -199,7 +199,7 @@ def window_histograms(
     pixels = _chunked(image, needs)
     if mask is not None:
         mask = _chunked(mask, Needs(0, (1, 1), Surround(0)), "mask")
-        stack_mask(np.broadcast_to(np.zeros((), mask.dtype), mask.shape)[:0], (0, mask.shape[1]))  # its dtype
+        stack_mask(np.empty(0, mask.dtype), (0,))  # checks the dtype
         if mask.shape != pixels.shape[:2]:
             raise ValueError(f"mask must have the image's shape {pixels.shape[:2]}, got {mask.shape}")
     windows = Windows.over(pixels.shape, size, step, descriptor)
@@ -267,7 +267,8 @@ def extract(
         masks = _listed(masks)
         check_one_each(images, "masks", length(masks))
         mask_shares = _shares(masks, edges)
+    shares = _shares(images, edges)
     return da.concatenate([
         da.from_delayed(delayed(task)(first, some, mask), (stop - first, descriptor.size), dtype)
-        for (first, stop), some, mask in zip(pairwise(edges), _shares(images, edges), mask_shares, strict=True)
+        for (first, stop), some, mask in zip(pairwise(edges), shares, mask_shares, strict=True)
     ])  # fmt: skip
