@@ -29,7 +29,7 @@ foreach name : ['comparison', 'driver', 'job', 'machine', 'runs', 'tile', 'tiles
   headers += f'_core/@name@.pxd'
 endforeach
 foreach name : [
-  'compare', 'contrast', 'extended', 'labels', 'load', 'mbp', 'measures', 'median', 'packing', 'ring', 'rounded',
+  'compare', 'contrast', 'extended', 'labels', 'load', 'mbp', 'measures', 'median', 'nearby', 'packing', 'ring', 'rounded',
   'sinks', 'vector',
 ]
   headers += f'_core/kernels/@name@.pxd'

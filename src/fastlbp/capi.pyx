@@ -46,7 +46,7 @@ cdef int prepare(Plan plan, int points, double radius, Mapping mapping) except -
     for i, dtype in enumerate(map(np.dtype, DTYPES)):
         depth, floating, offset, zero, tolerance, vast = fixed_format(dtype)
         codes_program = operator.pass_for(depth).program
-        histogram_program = Pass([descriptor.histograms(depth)[0].tally]).program
+        histogram_program = Pass([descriptor.histograms_alone(depth)[0].tally]).program
         programs += [codes_program, histogram_program]
         plan.routes[i] = Route(
             &codes_program.plan, &histogram_program.plan, Format(floating, offset, zero, tolerance, vast), dtype.itemsize)

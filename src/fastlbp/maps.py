@@ -52,7 +52,9 @@ def lbp_operator(points: int, radius: float, mapping: str, sampling: str, border
     mapping = checked_mapping(mapping, ring.points, largest_raw=64)
     dtype = np.min_scalar_type(stages.label_count(mapping, ring.points) - 1)
     return Operator(
-        ring.needs, dtype, lambda depth: stages.store(ring.labels(depth, mapping), ring.needs.margin)
+        ring.needs,
+        dtype,
+        lambda depth: stages.store(ring.labels(depth, mapping, alone=True), ring.needs.margin),
     )
 
 
@@ -71,7 +73,9 @@ def _mbp_operator(mapping: str, border: str) -> Operator:
     square = MBP(mapping, border=border)
     dtype = np.min_scalar_type(square.size)
     return Operator(
-        square.needs, dtype, lambda depth: stages.store(square.labels(depth, for_map=True), square.needs.margin)
+        square.needs,
+        dtype,
+        lambda depth: stages.store(square.labels(depth, for_map=True), square.needs.margin),
     )
 
 

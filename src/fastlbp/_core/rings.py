@@ -132,3 +132,13 @@ def neighbour_table(ring: Ring) -> bytes:
     table = np.array(rows, NEIGHBOUR)
     table["turn"] = np.lexsort((table["total"], np.arange(ring.points) // 32))
     return table.tobytes()
+
+
+def nearby_factor(ring: Ring) -> int | None:
+    """The factor of nearby.pxd, if the ring is (8, 1) and one gives exactly the codes of its weights."""
+    if (ring.points, ring.radius) != (8, 1):
+        return None
+    weights, sums = _sample(ring, 1).weights, np.arange(-510, 511)
+    beside, corner = weights.get((0, 1), 0), weights[-1, 1]
+    factor = round(beside / corner * (1 << 16))
+    return factor if np.array_equal(sums * factor >> 16, sums * beside // corner) else None

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastlbp._core.graph import Floats, Plane, Statistic, Tally
 from fastlbp._core.networks import median_network
-from fastlbp._core.rings import Ring, east_column, neighbour_table
+from fastlbp._core.rings import Ring, east_column, nearby_factor, neighbour_table
 
 BORDERS = ("valid", "constant", "edge", "reflect", "symmetric", "wrap")  # as in tile.pxd
 BLOCK_BYTES = 8 * 64  # the most that a ring's block holds for one neighbour
@@ -111,6 +111,17 @@ def labels(codes: Plane, points: int, mapping: str) -> Plane:
     if mapping == "ri":
         return look_up(codes, rotation_classes(points))
     return Plane(f"label_{mapping}", 4, (codes,), (points,), cost=0.08 * codes.layers)
+
+
+def nearby_labels(image: Plane, ring: Ring, mapping: str) -> Plane | None:
+    """The same labels by a quicker road, where there is one. They are bytes, and share nothing with readers."""
+    factor = nearby_factor(ring)
+    if factor is None or image.depth != 8:
+        return None
+    codes = Plane("code_nearby", 1, (image,), (factor,), reach=(1,), cost=0.1)
+    if mapping == "ri":
+        return look_up(codes, rotation_classes(8))
+    return codes if mapping == "raw" else Plane(f"label_byte_{mapping}", 1, (codes,))
 
 
 def joint(first: Plane, second: Plane, second_bins: int) -> Plane:

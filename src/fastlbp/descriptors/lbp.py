@@ -135,6 +135,10 @@ class LBP(_Labelled, kind="lbp"):
     def _unreduced(self, depth: int) -> Histogram:
         return Histogram(stages.count(self.labels(depth, self.mapping), self._bins, self.needs.margin))
 
+    def histograms_alone(self, depth: int) -> list[Histogram]:
+        counts = stages.count(self.labels(depth, self.mapping, alone=True), self._bins, self.needs.margin)
+        return [self.histograms(depth)[0]._replace(tally=counts)]
+
 
 @dataclasses.dataclass(frozen=True)
 class LBPV(_Labelled, kind="lbpv"):

@@ -41,6 +41,10 @@ class Local(Descriptor):
     def histograms(self, depth: int) -> list[Histogram]:
         """Its histograms, in order, for pixels of this many bits."""
 
+    def histograms_alone(self, depth: int) -> list[Histogram]:
+        """The same, where no other descriptor could share its work."""
+        return self.histograms(depth)
+
     @abstractmethod
     def bin_names(self) -> list[str]: ...
 
@@ -54,7 +58,9 @@ class Local(Descriptor):
 
 @lru_cache(maxsize=64)
 def _plan(parts: tuple[Local, ...], depth: int) -> tuple[Schedule, list[list[Histogram]]]:
-    histograms = [part.histograms(depth) for part in parts]
+    histograms = [
+        part.histograms(depth) if len(parts) > 1 else part.histograms_alone(depth) for part in parts
+    ]
     wanted = [node for own in histograms for one in own for node in (one.tally, one.divisor) if node]
     return Schedule(wanted), histograms
 
@@ -131,6 +137,8 @@ class OnRing(Local):
     def pixels(self, depth: int) -> Plane:
         return stages.pixels(depth, self.border)
 
-    def labels(self, depth: int, mapping: str) -> Plane:
-        """The LBP label of each pixel."""
+    def labels(self, depth: int, mapping: str, *, alone: bool = False) -> Plane:
+        """The LBP label of each pixel. `alone` says that nothing else is wanted from the ring."""
+        if alone and (quicker := stages.nearby_labels(self.pixels(depth), self.ring, mapping)):
+            return quicker
         return stages.labels(stages.signs(self.pixels(depth), self.ring), self.points, mapping)

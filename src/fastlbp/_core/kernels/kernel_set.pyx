@@ -1,6 +1,6 @@
 """Every kernel by name. The build compiles this module for each depth of pixel and each instruction set."""
 from fastlbp._core.kernels cimport (
-    compare, contrast, extended, labels, load, mbp, median, packing, ring, rounded, sinks,
+    compare, contrast, extended, labels, load, mbp, median, nearby, packing, ring, rounded, sinks,
 )
 
 ADDRESSES = {
@@ -20,7 +20,10 @@ ADDRESSES = {
     "reach_level": <size_t>&labels.reach_level,
     "filter_median": <size_t>&median.filter_median,
     "code_median": <size_t>&mbp.code_median,
-    "label_median_uniform": <size_t>&mbp.label_median_uniform,
+    "label_median_uniform": <size_t>&nearby.label_median_uniform,
+    "code_nearby": <size_t>&nearby.code_nearby,
+    "label_byte_riu2": <size_t>&nearby.label_byte_riu2,
+    "label_byte_u2": <size_t>&nearby.label_byte_u2,
     "code_extended": <size_t>&extended.code_extended,
     "code_rounded": <size_t>&rounded.code_rounded,
     "variance_rounded": <size_t>&rounded.variance_rounded,

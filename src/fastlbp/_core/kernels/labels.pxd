@@ -1,6 +1,6 @@
 # From codes and other planes to labels, pixel by pixel.
 from libc.math cimport fabs
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fastlbp._core.kernels.vector cimport (
@@ -10,6 +10,7 @@ from fastlbp._core.kernels.vector cimport (
 from fastlbp._core.tile cimport Stage, Tile, input_of, output_of
 
 ctypedef fused key:
+    uint8_t
     uint16_t
     uint32_t
 
@@ -82,7 +83,9 @@ cdef inline void look_up_keys(const key* keys, const Stage* stage, const Tile* t
 
 cdef inline void look_up(const Stage* stage, Tile* tile) noexcept nogil:
     """args: the table's length, and the bytes in a key."""
-    if stage.args[1] == 2:
+    if stage.args[1] == 1:
+        look_up_keys(<const uint8_t*>input_of(stage, tile, 0), stage, tile)
+    elif stage.args[1] == 2:
         look_up_keys(<const uint16_t*>input_of(stage, tile, 0), stage, tile)
     else:
         look_up_keys(<const uint32_t*>input_of(stage, tile, 0), stage, tile)

@@ -4,7 +4,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastlbp._core.kernels.vector cimport PIXELS, WIDE, pixel, real
+from fastlbp._core.kernels.vector cimport PIXELS, WIDE, pixel, prefetch, real
 from fastlbp._core.tile cimport (
     CONSTANT, EDGE, REFLECT, SYMMETRIC, VALID, Patch, Stage, Tile, input_of, output_of, round_up, work_of,
 )
@@ -95,6 +95,8 @@ cdef inline void read_tile(const Stage* stage, const Tile* tile, stored offset) 
     else:
         for y in range(top, bottom):
             read_row(plane + y * pitch + left, image + y * down + left * across, across, right - left, offset)
+            for x from 0 <= x < tile.width * across by 64:  # rows this short escape the processor's own guess
+                prefetch(image + y * down + right * across + x)
     if border == VALID:
         return
 

@@ -5,7 +5,7 @@
 #
 # This is so little arithmetic that copying a tile in and out would take as long. So where it can, it reads the
 # user's image and writes the user's map in place.
-from libc.stdint cimport uint8_t, uint16_t
+from libc.stdint cimport uint16_t
 
 from fastlbp._core.kernels.load cimport can_borrow
 from fastlbp._core.kernels.vector cimport (
@@ -83,20 +83,3 @@ cdef inline void code_median(const Stage* stage, Tile* tile) noexcept nogil:
         if stage.args[0]:
             codes, stride, tile.drawn = <uint16_t*>map_corner(tile), tile.map.row_step // 2, True
     code_squares(pixels, pitch, codes, stride, height, width)
-
-
-cdef inline void label_median_uniform(const Stage* stage, Tile* tile) noexcept nogil:
-    """8 * centre + ones - 1 for one run of ones, and 16 otherwise."""
-    cdef const uint16_t* codes = <uint16_t*>input_of(stage, tile, 0)
-    cdef uint8_t* labels = <uint8_t*>output_of(stage, tile)
-    cdef uint8_t ring, previous, rises, ones
-    cdef Py_ssize_t i
-    for i in range(tile.area):
-        ring = <uint8_t>codes[i]
-        previous = <uint8_t>(ring + ring) + (ring >> 7)
-        rises = ring & ~previous
-        ones = ring - (ring >> 1 & 0x55)
-        ones = (ones & 0x33) + (ones >> 2 & 0x33)
-        ones = (ones + (ones >> 4)) & 0x0F
-        ones += <uint8_t>(codes[i] >> 5 & 8) - 1
-        labels[i] = 16 if <uint8_t>(rises & (rises - 1)) else ones

@@ -64,7 +64,7 @@ cdef inline void add_label(
     const label* labels, const real* weights, const uint8_t* counted, Py_ssize_t at, total* table
 ) noexcept nogil:
     if weights:
-        table[labels[at]] += <total>(weights[at] if not counted or counted[at] else 0)
+        table[labels[at]] += <total>(weights[at] * counted[at] if counted else weights[at])
     else:
         table[labels[at]] += counted[at] if counted else 1
 

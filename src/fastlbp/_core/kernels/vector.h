@@ -69,6 +69,7 @@ VECTOR(real, vreal, VECTOR_BYTES);
 VECTOR(lane_bits, vbits, VECTOR_BYTES);
 VECTOR(uint32_t, vword, VECTOR_BYTES);
 VECTOR(uint8_t, vbyte, VECTOR_BYTES);
+VECTOR(int16_t, vshort, VECTOR_BYTES);
 VECTOR(int32_t, vint, VECTOR_BYTES);
 VECTOR(float, vfloat, VECTOR_BYTES);
 VECTOR(uint32_t, vpacked, 4 * LANES);
@@ -84,6 +85,7 @@ MEMORY(pixel, pixel)
 MEMORY(cell, cell)
 MEMORY(real, real)
 MEMORY(word, uint32_t)
+MEMORY(short, int16_t)
 MEMORY(byte, uint8_t)
 
 PRIMITIVE vbits no_bits(void) { return (vbits){0}; }
@@ -140,6 +142,33 @@ PRIMITIVE vflags set_if_pixel_ge(vflags flags, vpixel a, vpixel b, uint8_t bit) 
 #endif
 }
 
+/* The same for 16-bit lanes. */
+PRIMITIVE vshort set_if_short_ge(vshort bits, vshort a, vshort b, uint16_t bit) {
+#if VECTOR_BYTES == 64
+    __mmask32 mask = _mm512_cmpge_epi16_mask((__m512i)a, (__m512i)b);
+    return (vshort)_mm512_mask_add_epi16((__m512i)bits, mask, (__m512i)bits, _mm512_set1_epi16(bit));
+#else
+    return bits | ((a >= b) & (int16_t)bit);
+#endif
+}
+
+/* Every second byte, widened. */
+PRIMITIVE vshort even_bytes(const uint8_t *from) { return (vshort)load_byte(from) & 0xFF; }
+PRIMITIVE vshort odd_bytes(const uint8_t *from) {
+    VECTOR(uint16_t, pairs, VECTOR_BYTES);
+    return (vshort)((pairs)load_byte(from) >> 8);
+}
+
+/* a * b >> 16. */
+PRIMITIVE vshort multiply_high(vshort a, vshort b) {
+#if defined(X86)
+    return (vshort)X86(mulhi_epi16)((x86_int)a, (x86_int)b);
+#else
+    for (int i = 0; i < VECTOR_BYTES / 2; i++) a[i] = a[i] * b[i] >> 16;
+    return a;
+#endif
+}
+
 /* Store low + 256 * high for each lane. */
 PRIMITIVE void store_flags(uint16_t *to, vflags low, vflags high) {
 #if defined(X86) && FASTLBP_DEPTH == 8
@@ -153,8 +182,8 @@ PRIMITIVE void store_flags(uint16_t *to, vflags low, vflags high) {
     store_byte((uint8_t *)to, (vbyte)X86(unpacklo_epi8)(a, b));
     store_byte((uint8_t *)to + VECTOR_BYTES, (vbyte)X86(unpackhi_epi8)(a, b));
 #else
-    VECTOR(uint16_t, vshort, 2 * PIXELS);
-    vshort both = __builtin_convertvector(low, vshort) | __builtin_convertvector(high, vshort) << 8;
+    VECTOR(uint16_t, codes, 2 * PIXELS);
+    codes both = __builtin_convertvector(low, codes) | __builtin_convertvector(high, codes) << 8;
     memcpy(to, &both, sizeof both);
 #endif
 }
@@ -255,6 +284,8 @@ PRIMITIVE vcell cell_floor(vcell v) { return v & -65536; }
 /* The cell's pixel times a factor below 2^15. */
 PRIMITIVE vcell cell_times(vcell v, int32_t factor) { return (vcell)multiply_add((vword)v, all_word(factor << 16)); }
 #endif
+
+#define prefetch(address) __builtin_prefetch(address, 0, 2)
 
 /* The same bits under another type. */
 #define as_word(v) ((vword)(v))

@@ -1,6 +1,6 @@
 # The primitives of vector.h, which says what each does. Cython takes the vector types for scalars, and so
 # passes the arithmetic operators through to the C compiler unchanged.
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "vector.h" nogil:
@@ -17,6 +17,7 @@ cdef extern from "vector.h" nogil:
     ctypedef double vpixel
     ctypedef double vcell
     ctypedef double vreal
+    ctypedef int vshort
     ctypedef unsigned int vflags
     ctypedef unsigned int vbits
     ctypedef unsigned int vword
@@ -37,6 +38,13 @@ cdef extern from "vector.h" nogil:
     vbyte all_byte(uint8_t)
     vbits no_bits()
     vflags no_flags()
+
+    vshort even_bytes(const uint8_t*)
+    vshort odd_bytes(const uint8_t*)
+    vshort all_short(int16_t)
+    void store_short(int16_t*, vshort)
+    vshort multiply_high(vshort, vshort)
+    vshort set_if_short_ge(vshort, vshort, vshort, uint16_t)
 
     vword multiply_add(vword, vword)
     vbits set_if_cell_ge(vbits, vcell, vcell, uint32_t)
@@ -61,6 +69,8 @@ cdef extern from "vector.h" nogil:
     vcell cell_pixel(vcell)
     vcell cell_floor(vcell)
     vcell cell_times(vcell, int32_t)
+
+    void prefetch(const void*)
 
     vword as_word(...)
     vcell as_cell(...)
