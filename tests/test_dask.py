@@ -6,10 +6,12 @@ import dask.array as da
 import distributed
 import numpy as np
 import pytest
+import zarr
 from PIL import Image
 
 import fastlbp as fl
 import fastlbp.dask as lazy
+from fastlbp.cli import main
 
 RNG = np.random.default_rng(0)
 IMAGE = RNG.integers(0, 256, (90, 101), np.uint8)
@@ -118,3 +120,19 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ConnectionError, match="did not answer"):
             next(lazy.feature_batches(["a.png"], fl.LBP(), None, address, None))
+
+
+def test_a_zarr_array_and_a_file_too_large_to_read_whole(tmp_path):
+    image, descriptor = np.tile(IMAGE, (46, 41)), fl.LBPV(border="wrap")
+    np.save(tmp_path / "large.npy", image)
+    expected = fl.window_histograms(image, descriptor, 300, step=170)
+    for source in (tmp_path / "large.npy", zarr.array(image, chunks=(1000, 1000))):
+        assert_same(lazy.window_histograms(source, descriptor, 300, step=170), expected)
+
+
+@pytest.mark.parametrize("windows", [[], ["--window", "24", "--step", "10"]])
+def test_the_command_line(cluster, files, windows):
+    command = ["extract", *files[:5], "-d", "lbpv:8,1", *windows]
+    assert not main([*command, "-o", "here.npy"])
+    assert not main([*command, "-o", "there.npy", "--scheduler", cluster.scheduler_address])
+    assert np.array_equal(np.load("here.npy"), np.load("there.npy"))
