@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from fastlbp.io.datasets import Dataset
 
 __all__ = [
-    "Report", "accuracy", "confusion_matrix", "cross_validate", "evaluate", "fisher_criterion", "per_class_rates",
-    "share_of_nearest", "stratified_folds",
+    "Report", "accuracy", "confusion_matrix", "cross_validate", "evaluate", "fisher_criterion",
+    "per_class_rates", "share_of_nearest", "stratified_folds",
 ]  # fmt: skip
 
 
@@ -60,7 +60,7 @@ def accuracy(true: Any, predicted: Any) -> float:
 
 
 def confusion_matrix(true: Any, predicted: Any, classes: Any = None) -> NDArray[np.int64]:
-    """Counts with a row for each true class and a column for each predicted one, sorted or as in `classes`."""
+    """Counts with a row per true class and a column per predicted one, sorted or as in `classes`."""
     classes, true, predicted = _numbered_pair(true, predicted, classes)
     _check_paired(true, predicted)
     return np.bincount(true * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
@@ -86,8 +86,8 @@ def per_class_rates(true: Any, predicted: Any) -> dict[Any, float]:
 
 
 def share_of_nearest(true: Any, neighbours: Any) -> float:
-    """Hafiane's score: the share of each image's k nearest that have its class, averaged within each class and
-    then over the classes. `neighbours` has their labels, in shape (N, k)."""
+    """Hafiane's score: the share of each image's k nearest that have its class, averaged within each class
+    and then over the classes. `neighbours` has their labels, in shape (N, k)."""
     return float(np.mean(list(per_class_rates(true, np.asarray(neighbours)).values())))
 
 
@@ -98,8 +98,9 @@ class _Separation:
         self.moments = np.zeros((2, 3))
 
     def add(self, matrix: NDArray[Any], same: NDArray[np.bool_]) -> None:
-        for moments, values in zip(self.moments, (matrix[same], matrix[~same]), strict=True):
-            moments += len(values), values.sum(dtype=np.float64), np.square(values, dtype=np.float64).sum()
+        for kind, some in enumerate((matrix[same], matrix[~same])):
+            values = some.astype(np.float64)
+            self.moments[kind] += len(values), values.sum(), np.square(values).sum()
 
     @property
     def fisher(self) -> float:
@@ -113,7 +114,7 @@ class _Separation:
 
 def fisher_criterion(matrix: Any, query_labels: Any, gallery_labels: Any) -> float:
     """How far apart the distances within classes and between them lie: the gap between their means, over the
-    root of the sum of their variances. `matrix` is the result of `distances`. NaN if either kind is absent."""
+    root of the sum of their variances. `matrix` is the result of `distances`. NaN if one kind is absent."""
     _, queries, gallery = _numbered_pair(query_labels, gallery_labels)
     matrix, separation = np.asarray(matrix), _Separation()
     if matrix.shape != (len(queries), len(gallery)):
