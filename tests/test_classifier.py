@@ -245,3 +245,14 @@ def test_a_damaged_or_newer_file(model, tmp_path, version, header, arrays, cause
     write_archive(path, "model", version, good_header | header, good_arrays | arrays)
     with pytest.raises(ValueError, match=cause):
         fl.TextureClassifier.load(path)
+
+
+def test_each_method_takes_its_own_threads(model):
+    images, labels = samples(KNOWN, 2)
+    other = (
+        fl.TextureClassifier("clbp:8,1").fit(images, labels, threads=1).partial_fit(images, labels, threads=2)
+    )
+    assert other.score(images, labels, threads=2) == 1
+    np.testing.assert_array_equal(model.kneighbors(images, threads=1), model.kneighbors(images, threads=2))
+    with pytest.raises(ValueError, match="threads"):
+        model.segment(images[0], threads=0)

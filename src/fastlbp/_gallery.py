@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,14 @@ from fastlbp.io.archive import read_archive, write_archive
 from fastlbp.matching import nearest
 
 KIND, VERSION = "model", 1
+
+
+class Lesson(NamedTuple):
+    """What one call of `fit` or `partial_fit` brings."""
+
+    features: NDArray[Any]
+    labels: NDArray[Any]
+    names: list[str | None]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,29 +39,26 @@ class Gallery:
     members: NDArray[np.int64]  # each vector's place in `classes`
     names: list[str | None]
     threads: int | None = None
+    # By metric. Copies that differ only in their rule share it.
+    known_spacings: dict[str, NDArray[np.float64]] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def empty(cls, descriptor: Descriptor, metric: str, k: int, threads: int | None) -> Gallery:
-        nothing = np.empty(0, np.int64)
-        return cls(
-            descriptor, metric, k, np.empty((0, descriptor.size), np.float32), nothing, nothing, [], threads
-        )
+    def of(cls, descriptor: Descriptor, lesson: Lesson) -> Gallery:
+        return cls(descriptor, "auto", 1, lesson.features, *numbered(lesson.labels), lesson.names)
 
-    def extended(self, features: NDArray[Any], labels: NDArray[Any], names: list[str | None]) -> Gallery:
-        first = not len(self.features)
-        classes, members = numbered(labels, None if first else self.classes)
+    def extended(self, lessons: list[Lesson]) -> Gallery:
+        classes, members = self.classes, [self.members]
+        for lesson in lessons:
+            classes, places = numbered(lesson.labels, classes)
+            members.append(places)
         return dataclasses.replace(
             self,
-            features=features if first else np.concatenate([self.features, features]),
+            features=np.concatenate([self.features, *(lesson.features for lesson in lessons)]),
             classes=classes,
-            members=np.concatenate([self.members, members]),
-            names=self.names + names,
+            members=np.concatenate(members),
+            names=self.names + [name for lesson in lessons for name in lesson.names],
+            known_spacings={},
         )
-
-    def with_rule(self, metric: str, k: int, threads: int | None) -> Gallery:
-        if (metric, k, threads) == (self.metric, self.k, self.threads):
-            return self
-        return dataclasses.replace(self, metric=metric, k=k, threads=threads)
 
     def nearest(self, queries: NDArray[Any], k: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
         return nearest(
@@ -75,8 +80,13 @@ class Gallery:
         order = np.argsort(self.members, kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.members))[:-1])
 
-    @cached_property
+    @property
     def spacings(self) -> NDArray[np.float64]:
+        if self.metric not in self.known_spacings:
+            self.known_spacings[self.metric] = self._measure_spacings()
+        return self.known_spacings[self.metric]
+
+    def _measure_spacings(self) -> NDArray[np.float64]:
         """From each vector to the nearest other of its class; NaN if it is alone. Of a very large class, only
         an even sample is measured, so that the time stays in proportion to the gallery."""
         spacings = np.full(len(self.features), np.nan)
@@ -111,7 +121,7 @@ class Gallery:
         write_archive(path, KIND, VERSION, header, arrays)  # type: ignore[arg-type]
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], threads: int | None) -> Gallery:
+    def load(cls, path: str | os.PathLike[str]) -> Gallery:
         _, header, arrays = read_archive(path, KIND, VERSION)
         try:
             classes = as_labels([from_json(label) for label in header["classes"]]).astype(
@@ -119,9 +129,9 @@ class Gallery:
             )
             gallery = cls(
                 parse_descriptor(dict(header["descriptor"])), header["metric"], header["k"], arrays["features"],
-                classes, arrays["members"], list(header["names"]), threads,
+                classes, arrays["members"], list(header["names"]),
             )  # fmt: skip
-            gallery.__dict__["spacings"] = arrays["spacings"]
+            gallery.known_spacings[gallery.metric] = arrays["spacings"]
             gallery._check()
         except (KeyError, TypeError, ValueError) as error:
             problem = f"it has no {error}" if isinstance(error, KeyError) else error

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastlbp._arguments import number, output, thread_count, whole
 from fastlbp._batches import Done, as_images, gathered, repeatable
-from fastlbp._gallery import Gallery
+from fastlbp._gallery import Gallery, Lesson
 from fastlbp._inputs import is_path
 from fastlbp._labels import as_labels
 from fastlbp._metrics import terms_of
@@ -24,6 +26,7 @@ from fastlbp.io.archive import Streamed
 from fastlbp.io.class_maps import write_class_map
 
 UNKNOWN = "unknown"
+_JOINING = threading.Lock()
 
 
 class TextureClassifier:
@@ -38,6 +41,7 @@ class TextureClassifier:
     k : int
         The majority of the k nearest wins, and the nearest breaks a tie.
     threads : int, optional
+        For every method that is not given its own.
 
     Examples
     --------
@@ -60,37 +64,46 @@ class TextureClassifier:
         self.k, self.threads = whole("k", k, 1), thread_count(threads)
         terms_of(metric, self.descriptor)
         self._learnt: Gallery | None = None
+        self._lessons: list[
+            Lesson
+        ] = []  # joined to it when it is next used, so that many small ones stay cheap
 
     def __repr__(self) -> str:
         return f"TextureClassifier({str(self.descriptor)!r}, metric={self.metric!r}, k={self.k})"
 
-    @property
-    def _gallery(self) -> Gallery:
+    def _threads(self, threads: int | None) -> int | None:
+        return self.threads if threads is None else thread_count(threads)
+
+    def _gallery(self, threads: int | None = None) -> Gallery:
         if self._learnt is None:
             raise NotFittedError("this TextureClassifier is not fitted; call fit first")
-        self._learnt = self._learnt.with_rule(self.metric, whole("k", self.k, 1), self.threads)
-        return self._learnt
+        with _JOINING:
+            if self._lessons:
+                self._learnt, self._lessons = self._learnt.extended(self._lessons), []
+        rule = {"metric": self.metric, "k": whole("k", self.k, 1), "threads": self._threads(threads)}
+        return dataclasses.replace(self._learnt, **rule)  # type: ignore[arg-type]
 
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, sorted. Those that `partial_fit` adds come after, so that a class keeps its index."""
-        return self._gallery.classes
+        return self._gallery().classes
 
     @property
     def descriptor_(self) -> Descriptor:
         """The fitted descriptor."""
-        return self._gallery.descriptor
+        return self._gallery().descriptor
 
     @property
     def labels_(self) -> NDArray[Any]:
         """The label of each training image."""
-        labels: NDArray[Any] = self._gallery.classes[self._gallery.members]
+        gallery = self._gallery()
+        labels: NDArray[Any] = gallery.classes[gallery.members]
         return labels
 
     @property
     def features_(self) -> NDArray[np.float32]:
         """The features of each training image."""
-        return self._gallery.features
+        return self._gallery().features
 
     def fit(
         self,
@@ -100,6 +113,7 @@ class TextureClassifier:
         masks: Any = None,
         names: Sequence[str] | None = None,
         progress: bool = False,
+        threads: int | None = None,
     ) -> Self:
         """Learn from labelled images, forgetting any earlier ones.
 
@@ -113,7 +127,14 @@ class TextureClassifier:
         names : sequence of str, optional
             What `kneighbors` calls each image. By default, its path if it is a file.
         """
-        return self._learn(None, images, labels, masks, names, progress)
+        descriptor, threads = parse_descriptor(self.descriptor), self._threads(threads)
+        images = as_images(images, descriptor)
+        if not descriptor.is_fitted:
+            images, masks = repeatable(images), repeatable(masks)
+            descriptor = fit_descriptor(descriptor, images, masks=masks, threads=threads)
+        lesson = _lesson(descriptor, images, labels, masks, names, progress, threads)
+        self._learnt, self._lessons = Gallery.of(descriptor, lesson), []
+        return self
 
     def partial_fit(
         self,
@@ -123,49 +144,38 @@ class TextureClassifier:
         masks: Any = None,
         names: Sequence[str] | None = None,
         progress: bool = False,
+        threads: int | None = None,
     ) -> Self:
         """Add images, of known classes or new ones. The descriptor stays as the first images fitted it."""
-        return self._learn(self._learnt, images, labels, masks, names, progress)
-
-    def _learn(
-        self,
-        gallery: Gallery | None,
-        images: Any,
-        labels: Any,
-        masks: Any,
-        names: Sequence[str] | None,
-        progress: bool,
-    ) -> Self:
-        images, labels = as_images(images, self.descriptor), as_labels(labels)
-        if names is not None and len(names) != len(labels):
-            raise ValueError(
-                f"names must have one name for each of the {len(labels)} labels, got {len(names)}"
-            )
-        if gallery is None:
-            descriptor = parse_descriptor(self.descriptor)
-            if not descriptor.is_fitted:
-                images, masks = repeatable(images), repeatable(masks)
-                descriptor = fit_descriptor(descriptor, images, masks=masks, threads=self.threads)
-            gallery = Gallery.empty(descriptor, self.metric, self.k, self.threads)
-        paths: list[str | None] = [None] * len(labels)
-        if not hasattr(images, "shape") or images.ndim == 1:
-            images = _noting_paths(images, paths)
-        features = labelled_features(images, labels, gallery.descriptor, masks, self.threads, progress)
-        self._learnt = gallery.extended(features, labels, paths if names is None else list(map(str, names)))
+        if self._learnt is None:
+            return self.fit(images, labels, masks=masks, names=names, progress=progress, threads=threads)
+        descriptor = self._learnt.descriptor
+        images = as_images(images, descriptor)
+        self._lessons.append(
+            _lesson(descriptor, images, labels, masks, names, progress, self._threads(threads))
+        )
         return self
 
-    def _queries(self, images: Any, masks: Any, progress: bool = False) -> Iterator[Features]:
+    def _queries(
+        self, images: Any, masks: Any, threads: int | None, progress: bool = False
+    ) -> Iterator[Features]:
         descriptor = self.descriptor_
         images = as_images(images, descriptor)
         batches = feature_batches(
-            images, descriptor, masks, self.threads, progress=progress, refuse_empty=True
+            images, descriptor, masks, self._threads(threads), progress=progress, refuse_empty=True
         )
         return map(Done.unwrap, gathered(batches, descriptor.size))
 
     def predict(
-        self, images: Any, *, masks: Any = None, reject: float | None = None, unknown: Any = UNKNOWN,
+        self,
+        images: Any,
+        *,
+        masks: Any = None,
+        reject: float | None = None,
+        unknown: Any = UNKNOWN,
         progress: bool = False,
-    ) -> NDArray[Any]:  # fmt: skip
+        threads: int | None = None,
+    ) -> NDArray[Any]:
         """The label of each image.
 
         Parameters
@@ -178,13 +188,18 @@ class TextureClassifier:
         unknown : optional
             The answer for a rejected image.
         """
-        blocks = self._queries(images, masks, progress)
+        blocks = self._queries(images, masks, threads, progress)
         return np.concatenate(
-            [self.predict_features(some, reject=reject, unknown=unknown) for some in blocks]
+            [self.predict_features(some, reject=reject, unknown=unknown, threads=threads) for some in blocks]
         )
 
     def predict_features(
-        self, features: Any, *, reject: float | None = None, unknown: Any = UNKNOWN
+        self,
+        features: Any,
+        *,
+        reject: float | None = None,
+        unknown: Any = UNKNOWN,
+        threads: int | None = None,
     ) -> NDArray[Any]:
         """`predict` for features that `descriptor_` has already given."""
         answers = self.classes_
@@ -193,10 +208,16 @@ class TextureClassifier:
             if unknown in answers.tolist():
                 raise ValueError(f"{unknown!r} is one of the classes, so pass another value as unknown=")
             answers = as_labels([*answers.tolist(), unknown])
-        return answers[self._gallery.classify(np.atleast_2d(features), reject)]
+        return answers[self._gallery(threads).classify(np.atleast_2d(features), reject)]
 
     def kneighbors(
-        self, images: Any, k: int | None = None, *, masks: Any = None, return_names: bool = False
+        self,
+        images: Any,
+        k: int | None = None,
+        *,
+        masks: Any = None,
+        return_names: bool = False,
+        threads: int | None = None,
     ) -> tuple[NDArray[Any], ...]:
         """The nearest training images to each image.
 
@@ -207,17 +228,19 @@ class TextureClassifier:
         names : ndarray of shape (N, k)
             With `return_names`: their files or names, or None for those that have neither.
         """
+        gallery = self._gallery(threads)
         found = [
-            self._gallery.nearest(some, self.k if k is None else k) for some in self._queries(images, masks)
+            gallery.nearest(some, self.k if k is None else k)
+            for some in self._queries(images, masks, threads)
         ]
         distances, indices = map(np.concatenate, zip(*found, strict=True))
         if return_names:
-            return distances, indices, np.array(self._gallery.names, object)[indices]
+            return distances, indices, np.array(gallery.names, object)[indices]
         return distances, indices
 
-    def score(self, images: Any, labels: Any, *, masks: Any = None) -> float:
+    def score(self, images: Any, labels: Any, *, masks: Any = None, threads: int | None = None) -> float:
         """The share of images whose label `predict` gets right."""
-        return accuracy(labels, self.predict(images, masks=masks))
+        return accuracy(labels, self.predict(images, masks=masks, threads=threads))
 
     def segment(
         self,
@@ -229,6 +252,7 @@ class TextureClassifier:
         reject: float | None = None,
         out: NDArray[np.signedinteger[Any]] | None = None,
         progress: bool = False,
+        threads: int | None = None,
     ) -> NDArray[np.signedinteger[Any]]:
         """Give each pixel the class of the window whose centre is nearest to it.
 
@@ -247,7 +271,7 @@ class TextureClassifier:
             Indices into `classes_`, as int16 (int32 above 32,767 classes). It is -1 where the mask leaves a
             pixel out or leaves its window less than a quarter of its pixels, and for a rejected window.
         """
-        segmentation = Segmentation(self._gallery, image, size, step, mask, reject)
+        segmentation = Segmentation(self._gallery(threads), image, size, step, mask, reject)
         classes = output(out, segmentation.shape, segmentation.dtype)
         for rows, strip in segmentation.strips(progress):
             classes[rows] = strip
@@ -263,24 +287,25 @@ class TextureClassifier:
         *,
         reject: float | None = None,
         progress: bool = False,
+        threads: int | None = None,
     ) -> None:
         """Write the result of `segment`, atomically.
 
         A .npy file is streamed, so the image may be larger than memory. A .png file has the class indices
         as its palette indices, and 255 for no class.
         """
-        segmentation = Segmentation(self._gallery, image, size, step, mask, reject)
+        segmentation = Segmentation(self._gallery(threads), image, size, step, mask, reject)
         strips = (strip for _, strip in segmentation.strips(progress))
         write_class_map(path, Streamed(segmentation.dtype, segmentation.shape, strips), len(self.classes_))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything that prediction needs, atomically, as a versioned .npz of arrays and JSON."""
-        self._gallery.save(path)
+        self._gallery().save(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, threads: int | None = None) -> Self:
         """Read what `save` wrote. Nothing is unpickled, and a damaged or newer file is a ValueError."""
-        gallery = Gallery.load(path, threads)
+        gallery = Gallery.load(path)
         model = cls(gallery.descriptor, gallery.metric, gallery.k, threads=threads)
         model._learnt = gallery
         return model
@@ -288,6 +313,20 @@ class TextureClassifier:
 
 class NotFittedError(ValueError, AttributeError):
     """A classifier was used before `fit`. It is both kinds of error, as scikit-learn's is."""
+
+
+def _lesson(
+    descriptor: Descriptor, images: Any, labels: Any, masks: Any, names: Sequence[str] | None, progress: bool,
+    threads: int | None,
+) -> Lesson:  # fmt: skip
+    labels = as_labels(labels)
+    if names is not None and len(names) != len(labels):
+        raise ValueError(f"names must have one name for each of the {len(labels)} labels, got {len(names)}")
+    paths: list[str | None] = [None] * len(labels)
+    if not hasattr(images, "shape") or images.ndim == 1:
+        images = _noting_paths(images, paths)
+    features = labelled_features(images, labels, descriptor, masks, threads, progress)
+    return Lesson(features, labels.copy(), paths if names is None else list(map(str, names)))
 
 
 def _noting_paths(images: Any, paths: list[str | None]) -> Any:
