@@ -18,6 +18,7 @@ endif
 add_project_arguments(
   cc.get_supported_arguments(
     '-ffp-contract=off', '-fwrapv', '-fno-strict-aliasing', '-fno-math-errno', '-fno-trapping-math',
+    '-Wno-unused-function',
   ),
   language: 'c',
 )

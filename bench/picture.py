@@ -9,7 +9,13 @@ import fastlbp as fl
 from fastlbp import plot
 from fastlbp.samples import texture, textures
 
-PATCHES = {"canvas": (90, 110), "spots": (110, 400), "wood": (300, 260), "maze": (420, 70), "honeycomb": (430, 440)}
+PATCHES = {
+    "canvas": (90, 110),
+    "spots": (110, 400),
+    "wood": (300, 260),
+    "maze": (420, 70),
+    "honeycomb": (430, 440),
+}
 
 
 def main(path: str) -> None:

@@ -173,7 +173,8 @@ def _print_limits() -> None:
         best_seconds(partial(np.broadcast_to(cached, (1 << 12, 1 << 14)).max)),
     )
     print(
-        f"One core reads {memory.size / far / 1e9:.0f} GB/s from memory and {(1 << 26) / near / 1e9:.0f} GB/s from cache.\n"
+        f"One core reads {memory.size / far / 1e9:.0f} GB/s from memory "
+        f"and {(1 << 26) / near / 1e9:.0f} GB/s from cache.\n"
     )
 
 

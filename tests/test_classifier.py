@@ -94,7 +94,7 @@ def test_reject_keeps_integer_labels_as_they_are():
     [
         (lambda images: fl.TextureClassifier().predict(images), "not fitted"),
         (lambda images: fl.TextureClassifier("lbp").fit(images, ["a"]), "one entry for each"),
-        (lambda images: fl.TextureClassifier("lbp").fit(iter(images), "a b c".split()), "one entry for each"),
+        (lambda images: fl.TextureClassifier("lbp").fit(iter(images), ["a", "b", "c"]), "one entry for each"),
         (lambda images: fl.TextureClassifier("lbp").fit([], []), "at least one"),
         (lambda images: fl.TextureClassifier("lbp").fit(images, [1, np.nan]), "NaN"),
         (lambda images: fl.TextureClassifier("lbp", "pd1"), "u2"),
@@ -183,7 +183,8 @@ def test_windows_of_a_real_mosaic_are_classified_like_crops(data, descriptor):
     "labels",
     [
         ["é", "=1", ""], [3, -1, 2**70], [0.5, 1.5, -np.inf], [True, False, True], [b"\xff", b"a\0", b"b"],
-        [1, "1", None], [(1, "a"), (2, "b"), (1, "b")], np.array([1, 2, 3], np.uint8), np.array([0.1, 2, 3], np.float32),
+        [1, "1", None], [(1, "a"), (2, "b"), (1, "b")], np.array([1, 2, 3], np.uint8),
+        np.array([0.1, 2, 3], np.float32),
     ],
 )  # fmt: skip
 def test_labels_of_any_ordinary_type_survive_a_file(tmp_path, labels):

@@ -19,18 +19,30 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
-    code = [block for block in blocks(page, "python") if "import torch" not in block or importlib.util.find_spec("torch")]
+    code = [
+        block
+        for block in blocks(page, "python")
+        if "import torch" not in block or importlib.util.find_spec("torch")
+    ]
     commands = [["-c", "\n".join(code)]]
     if page.name == "cli.md":
-        commands += [["-m", *shlex.split(line)] for block in blocks(page, "sh") for line in block.splitlines()]
+        commands += [
+            ["-m", *shlex.split(line)] for block in blocks(page, "sh") for line in block.splitlines()
+        ]
     for command in commands:
-        result = subprocess.run([sys.executable, *command], cwd=tmp_path, capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True, check=False
+        )
         assert result.returncode == 0, result.stderr
 
 

@@ -18,9 +18,14 @@ DTYPES = ["?", "u1", "i1", "u2", ">u2", "i4", "u8", "i8", "f2", "f4", "f8"]
 @pytest.mark.kernels
 @settings(max_examples=400)
 @given(
-    st.sampled_from(DTYPES), st.tuples(st.integers(1, 70), st.integers(1, 300)), st.integers(1, 70),
-    st.integers(0, 9) | st.floats(0.01, 12), st.sampled_from(METHODS), st.sampled_from([2, 5, 2**62]), st.integers(0, 99),
-)  # fmt: skip
+    st.sampled_from(DTYPES),
+    st.tuples(st.integers(1, 70), st.integers(1, 300)),
+    st.integers(1, 70),
+    st.integers(0, 9) | st.floats(0.01, 12),
+    st.sampled_from(METHODS),
+    st.sampled_from([2, 5, 2**62]),
+    st.integers(0, 99),
+)
 def test_equals_scikit_image(dtype, shape, points, radius, method, levels, seed):
     rng = np.random.default_rng(seed)
     image = rng.integers(0, levels, shape)

@@ -5,11 +5,29 @@ from typing import TYPE_CHECKING
 
 from fastlbp._info import info
 from fastlbp.descriptors import (
-    CLBP, LBP, LBPHF, LBPV, LBPVAR, LTP, MBP, MRELBP, VAR, Channels, Descriptor, Grid, Pyramid, Sum,
+    CLBP,
+    LBP,
+    LBPHF,
+    LBPV,
+    LBPVAR,
+    LTP,
+    MBP,
+    MRELBP,
+    VAR,
+    Channels,
+    Descriptor,
+    Grid,
+    Pyramid,
+    Sum,
     parse_descriptor,
 )  # fmt: skip
 from fastlbp.features import (
-    UnreadableImageWarning, extract, fit_descriptor, histogram, region_histograms, window_boxes,
+    UnreadableImageWarning,
+    extract,
+    fit_descriptor,
+    histogram,
+    region_histograms,
+    window_boxes,
     window_histograms,
 )  # fmt: skip
 from fastlbp.maps import lbp, mbp, var

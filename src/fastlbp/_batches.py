@@ -23,8 +23,17 @@ from fastlbp._core.formats import fixed_format, readable_dtype
 from fastlbp._core.scene import Scene
 from fastlbp._core.threads import thread_budget
 from fastlbp._inputs import (
-    as_array, as_image, check_axes, format_of, is_path, is_pillow, readable_stack, refuse_colour, refuse_unusable,
-    scene_of, stack_mask,
+    as_array,
+    as_image,
+    check_axes,
+    format_of,
+    is_path,
+    is_pillow,
+    readable_stack,
+    refuse_colour,
+    refuse_unusable,
+    scene_of,
+    stack_mask,
 )  # fmt: skip
 from fastlbp.descriptors import Descriptor
 
@@ -81,7 +90,7 @@ class _Item(NamedTuple):
     mask: Any
 
 
-def _is_stack(images: object) -> bool:
+def is_stack(images: object) -> bool:
     dtype = getattr(images, "dtype", None)
     return hasattr(images, "shape") and dtype is not None and getattr(dtype, "kind", "f") not in "OUS"
 
@@ -93,12 +102,12 @@ def as_images(images: Any, descriptor: Descriptor) -> Any:
 
         return find_images(images)
     if is_pillow(images) or not (
-        _is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__")
+        is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__")
     ):
         raise TypeError(
             f"images must be a stack or an iterable of images, got {type(images).__name__}; try [image]"
         )
-    if not _is_stack(images):
+    if not is_stack(images):
         return images
     stack, axes = as_array(images, "images"), 4 if descriptor.needs.channels else 3
     if not descriptor.needs.channels:
@@ -111,15 +120,15 @@ def as_images(images: Any, descriptor: Descriptor) -> Any:
 
 
 def length(images: Any) -> int | None:
-    return images.shape[0] if _is_stack(images) else len(images) if isinstance(images, Sized) else None
+    return images.shape[0] if is_stack(images) else len(images) if isinstance(images, Sized) else None
 
 
 def _each(images: Any) -> Iterable[Any]:
-    return (images[i] for i in range(images.shape[0])) if _is_stack(images) else images
+    return (images[i] for i in range(images.shape[0])) if is_stack(images) else images
 
 
-def _is_one_mask(masks: Any) -> bool:
-    return is_path(masks) or is_pillow(masks) or (_is_stack(masks) and len(masks.shape) == 2)
+def is_one_mask(masks: Any) -> bool:
+    return is_path(masks) or is_pillow(masks) or (is_stack(masks) and len(masks.shape) == 2)
 
 
 def _kept(image: Any) -> Any:
@@ -136,9 +145,9 @@ def repeatable(images: Any) -> Any:
 
 def chosen(images: Any, positions: NDArray[np.intp]) -> Any:
     """Some of the images or masks that `repeatable` gave."""
-    if images is None or _is_one_mask(images):
+    if images is None or is_one_mask(images):
         return images
-    each = images if _is_stack(images) else list(images)
+    each = images if is_stack(images) else list(images)
     return (each[position] for position in positions.tolist())
 
 
@@ -149,7 +158,7 @@ def check_one_each(images: Any, name: str, count: int | None) -> None:
 
 
 def _items(images: Any, masks: Any) -> Iterator[_Item]:
-    shared = masks is None or _is_one_mask(masks)
+    shared = masks is None or is_one_mask(masks)
     each_mask, missing = iter(repeat(masks) if shared else _each(masks)), object()
     for position, image in enumerate(_each(images)):
         if (mask := next(each_mask, missing)) is missing:
@@ -245,7 +254,7 @@ class Batches(Generic[T]):
 
         workers = 1 if length(images) == 1 else thread_budget(self._threads)
         steady = all(
-            isinstance(given, list | tuple | None) or _is_stack(given) or _is_one_mask(given)
+            isinstance(given, list | tuple | None) or is_stack(given) or is_one_mask(given)
             for given in (images, masks)
         )
         pending: deque[Future[list[Done[T]]]] = deque()
@@ -270,7 +279,7 @@ class Batches(Generic[T]):
         pixels = readable_stack(
             chunk, readable_dtype(chunk.dtype), needs.channel_axis if needs.channels else None
         )
-        if masks is not None and _is_one_mask(masks):
+        if masks is not None and is_one_mask(masks):
             masks = np.broadcast_to(stack_mask(masks, shape[1:]), shape)
         elif masks is not None:
             masks = stack_mask(masks, shape)
@@ -284,7 +293,7 @@ class Batches(Generic[T]):
         most = min(
             self._most, max((16 if in_place else 1) * _GROUP_PIXELS // max(math.prod(stack.shape[1:]), 1), 1)
         )
-        shared = masks is None or _is_one_mask(masks)
+        shared = masks is None or is_one_mask(masks)
         for some in pieces(0, stack.shape[0], most):
             chunk, chunk_masks = np.asarray(stack[some]), masks if shared else masks[some]
             try:
@@ -298,11 +307,11 @@ class Batches(Generic[T]):
 
     def over(self, images: Any, masks: Any = None) -> Generator[Done[T], None, None]:
         """`images` has been through `as_images`."""
-        if _is_one_mask(masks):
+        if is_one_mask(masks):
             masks = as_image(masks, self._needs._replace(channels=None), "masks")
         else:
             check_one_each(images, "masks", length(masks))
-        if _is_stack(images) and (masks is None or _is_stack(masks)):
+        if is_stack(images) and (masks is None or is_stack(masks)):
             height, width = check_axes(tuple(images.shape[1:]), self._needs, "each image")
             if max(height, width) <= PIECE:
                 return self._over_stack(images, masks)

@@ -27,7 +27,7 @@ def as_labels(labels: Any, name: str = "labels") -> NDArray[Any]:
             and (typed := np.array(values)).tolist() == values
         ):
             array = typed
-    missing = np.flatnonzero(array != array)  # noqa: PLR0124
+    missing = np.flatnonzero(array != array)
     if len(missing):
         raise ValueError(f"{name}[{missing[0]}] is NaN; every image needs a label")
     return array

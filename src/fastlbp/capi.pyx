@@ -42,14 +42,15 @@ cdef int api_version() noexcept nogil:
 cdef int prepare(Plan plan, int points, double radius, Mapping mapping) except -1:
     cdef Program codes_program, histogram_program
     name = MAPPINGS[<unsigned int>mapping] if 0 <= <int>mapping < 4 else None
-    descriptor, operator, programs = LBP(points, radius, name), lbp_operator(points, radius, name, "bilinear", "valid"), []
+    descriptor, programs = LBP(points, radius, name), []
+    operator = lbp_operator(points, radius, name, "bilinear", "valid")
     for i, dtype in enumerate(map(np.dtype, DTYPES)):
         depth, floating, offset, zero, tolerance, vast = fixed_format(dtype)
         codes_program = operator.pass_for(depth).program
         histogram_program = Pass([descriptor.histograms_alone(depth)[0].tally]).program
         programs += [codes_program, histogram_program]
-        plan.routes[i] = Route(
-            &codes_program.plan, &histogram_program.plan, Format(floating, offset, zero, tolerance, vast), dtype.itemsize)
+        plan.routes[i] = Route(&codes_program.plan, &histogram_program.plan,
+                               Format(floating, offset, zero, tolerance, vast), dtype.itemsize)
     plan.bins, plan.margin, plan.label_size = descriptor.size, descriptor.needs.margin, operator.dtype.itemsize
     Py_INCREF(programs)
     plan.programs = <void*>programs

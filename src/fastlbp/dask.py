@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from fastlbp import features
 from fastlbp._arguments import one_of, thread_count
-from fastlbp._batches import _is_one_mask, _is_stack, as_images, check_one_each, length, repeatable
+from fastlbp._batches import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
 from fastlbp._cluster import absolute, feature_batches, groups, window_bands
 from fastlbp._core.deferred import PIECE
 from fastlbp._core.engine import Work
@@ -172,7 +172,7 @@ def _measure(
     # Every span is kept, because where overlapping windows are cut fixes the order of float sums.
     some = windows.only(down.results, across.results)
     some = some._replace(rows=some.rows.sampled(down.origin), columns=some.columns.sampled(across.origin))
-    work, block = Work(threads), np.empty((*some.shape, descriptor.size), features._dtype(normalize))
+    work, block = Work(threads), np.empty((*some.shape, descriptor.size), features.feature_dtype(normalize))
     counts = some.measure(scene, descriptor, work, block, normalize)
     if work.spoiled:
         refuse_unusable(scene)
@@ -207,7 +207,7 @@ def window_histograms(
     columns = _strips(windows.columns.spans, pixels.chunks[1], needs.surround)
     task = partial(_measure, windows, descriptor, normalize, thread_count(threads) or 1)
     pairs = _Tiling(task, needs, rows, columns).over(pixels, mask, object)
-    meta = np.empty((0, 0, 0), features._dtype(normalize))
+    meta = np.empty((0, 0, 0), features.feature_dtype(normalize))
     result = pairs.map_blocks(
         itemgetter(0), new_axis=2, chunks=(*pairs.chunks, (descriptor.size,)), meta=meta
     )
@@ -234,7 +234,7 @@ def _shares(images: Any, edges: list[int]) -> list[Any]:
 
 def _listed(images: Any) -> Any:
     """A stack as a Dask array, and anything else as a list."""
-    return da.asarray(images) if _is_stack(images) else list(repeatable(images))
+    return da.asarray(images) if is_stack(images) else list(repeatable(images))
 
 
 def extract(
@@ -247,7 +247,7 @@ def extract(
     threads: int | None = None,
 ) -> Any:
     """`fastlbp.extract` of a chunked stack, or of files that every worker sees, as a Dask array."""
-    descriptor, dtype = features.ready(descriptor), features._dtype(normalize)
+    descriptor, dtype = features.ready(descriptor), features.feature_dtype(normalize)
     task = partial(
         _extract, descriptor=descriptor, on_error=one_of("on_error", on_error, ("raise", "nan")),
         normalize=normalize, threads=thread_count(threads) or 1,
@@ -261,7 +261,7 @@ def extract(
     if not len(images):
         return da.empty((0, descriptor.size), dtype=dtype)
     edges = sorted({0, *stops})
-    if masks is None or _is_one_mask(masks):
+    if masks is None or is_one_mask(masks):
         mask_shares = [delayed(absolute(masks))] * (len(edges) - 1)
     else:
         masks = _listed(masks)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._arguments import whole
-from fastlbp._batches import _is_one_mask, as_images, check_one_each, chosen, length, repeatable
+from fastlbp._batches import as_images, check_one_each, chosen, is_one_mask, length, repeatable
 from fastlbp._core.deferred import pieces
 from fastlbp._labels import as_labels, numbered, vote
 from fastlbp._metrics import terms_of
@@ -217,7 +217,7 @@ def _experiment(
     if not descriptor.is_fitted:
         images, masks = repeatable(images), repeatable(masks)
         check_one_each(images, "labels", len(labels))
-        if not _is_one_mask(masks):
+        if not is_one_mask(masks):
             check_one_each(images, "masks", length(masks))
         variants = list(_fitted_for_folds(descriptor, images, masks, fold_of, tests, threads))
     # Side by side, the folds' descriptors share each decoded image and each ring.

@@ -35,14 +35,17 @@ def ready(descriptor: Descriptor | str) -> Descriptor:
     return descriptor
 
 
-def _dtype(normalize: bool) -> type[np.floating[Any]]:
+def feature_dtype(normalize: bool) -> type[np.floating[Any]]:
     return np.float32 if normalize else np.float64
 
 
 def _measure(
     scene: Scene, descriptor: Descriptor, normalize: bool, threads: int | None
 ) -> tuple[Features, Floats]:
-    work, features = Work(thread_count(threads)), np.empty((scene.owners, descriptor.size), _dtype(normalize))
+    work, features = (
+        Work(thread_count(threads)),
+        np.empty((scene.owners, descriptor.size), feature_dtype(normalize)),
+    )
     counts = descriptor.measure([scene], work, features, normalize)
     if work.spoiled:
         refuse_unusable(scene)
@@ -143,7 +146,7 @@ def window_histograms(
     descriptor = ready(descriptor)
     scene, work = scene_of(image, descriptor.needs, mask), Work(thread_count(threads))
     windows = Windows.over(scene.pixels.shape[1:], size, step, descriptor)
-    features = output(out, (*windows.shape, descriptor.size), _dtype(normalize))
+    features = output(out, (*windows.shape, descriptor.size), feature_dtype(normalize))
     counts = windows.measure(scene, descriptor, work, features, normalize)
     if work.spoiled:
         refuse_unusable(scene)
@@ -201,7 +204,7 @@ def region_histograms(
     """
     descriptor = ready(descriptor)
     scene, owners = with_regions(scene_of(image, descriptor.needs, mask), labels, index)
-    features = np.zeros((len(owners), descriptor.size), _dtype(normalize))
+    features = np.zeros((len(owners), descriptor.size), feature_dtype(normalize))
     counts, found = np.zeros(len(owners), np.int64), owners >= 0
     ids = np.empty(0, np.uint64) if scene.region_ids is None else scene.region_ids
     most = max((1 << 22) // descriptor.footprint, 1)  # regions whose totals are held at once
@@ -227,7 +230,9 @@ def feature_batches(
     """What `extract` collects. `images` has been through `as_images`."""
 
     def measure(scenes: list[Scene], work: Work) -> Features:
-        features = np.empty((sum(scene.owners for scene in scenes), descriptor.size), _dtype(normalize))
+        features = np.empty(
+            (sum(scene.owners for scene in scenes), descriptor.size), feature_dtype(normalize)
+        )
         counts = descriptor.measure(scenes, work, features, normalize)
         if refuse_empty and not counts.all():
             raise ValueError("its mask leaves no pixel to count")
@@ -279,7 +284,7 @@ def extract(
     expected = length(images)
     if expected is None:
         expected = 0 if out is None else len(out)
-    features, filled = output(out, (expected, descriptor.size), _dtype(normalize)), 0
+    features, filled = output(out, (expected, descriptor.size), feature_dtype(normalize)), 0
     with closing(
         feature_batches(images, descriptor, masks, threads, normalize=normalize, progress=progress)
     ) as batches:

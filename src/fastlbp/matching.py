@@ -64,7 +64,7 @@ class _Comparison:
             vectors, largest = vectors * self.factors, largest * self.factors.max()
         if dtype == np.float32 and largest and not 2.0**-16 < largest < 2.0**38:
             raise _OutOfRange
-        return np.require(vectors, dtype, "CA")
+        return np.require(vectors, dtype, ["C", "A"])
 
     def blocks(self, dtype: np.dtype[Any]) -> Iterator[tuple[slice, search.Vectors, slice, search.Vectors]]:
         """Some queries and some of the gallery: which they are, and the same packed."""

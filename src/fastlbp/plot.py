@@ -51,7 +51,8 @@ def _axes(ax: Axes | None, **options: Any) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.figure(layout="constrained").add_subplot(**options)
+    fresh: Axes = pyplot.figure(layout="constrained").add_subplot(**options)
+    return fresh
 
 
 def _text(label: object) -> str:
@@ -155,7 +156,8 @@ def histogram(vector: Any, descriptor: Descriptor | str, *, ax: Axes | None = No
     ax.spines[["top", "right"]].set_visible(False)
     if patterns := _codes(descriptor):
         points, codes = patterns
-        apart, drawn = max(len(values) / _MOST_PATTERNS, 1), []
+        apart = max(len(values) / _MOST_PATTERNS, 1)
+        drawn: list[int] = []
         for bin_ in np.argsort(-values, kind="stable").tolist():
             if all(abs(bin_ - other) >= apart for other in drawn):
                 drawn.append(bin_)

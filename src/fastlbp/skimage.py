@@ -84,12 +84,10 @@ def local_binary_pattern(
     threads : int, optional
     """
     method = one_of("method", method.lower() if isinstance(method, str) else method, _METHODS)
-    P = int(P) if isinstance(P, float) and P.is_integer() else P
-    if method in ("default", "ror") and whole("P", P, 1) > 64:
+    P = whole("P", number("P", P, 1, LARGEST_POINTS), 1)  # 8.0 is as good as 8
+    if method in ("default", "ror") and P > 64:
         raise ValueError(f"P must be at most 64 for method {method!r}, got {P}; 'uniform' takes up to 1024")
-    operator = _operator(
-        whole("P", P, 1, LARGEST_POINTS), number("R", R, -LARGEST_RADIUS, LARGEST_RADIUS), method
-    )
+    operator = _operator(P, number("R", R, -LARGEST_RADIUS, LARGEST_RADIUS), method)
     pixels = np.asarray(as_array(np.asarray(image), "image"))
     # The weights depend on the position, so the image must reach the engine whole, not in converted pieces.
     pixels = np.require(

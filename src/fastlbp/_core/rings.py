@@ -112,7 +112,7 @@ def neighbour_table(ring: Ring) -> bytes:
     samples = [_sample(ring, p) for p in range(ring.points)]
     least_share = min(sample.centre_share for sample in samples)
     rows = []
-    for weights, centre_share in samples:
+    for p, (weights, centre_share) in enumerate(samples):
         total = sum(weights.values())
         top, left = (min(axis) for axis in zip(*weights, strict=True))
         if total > 1:  # all four pixels are read, so none may lie past the margin
@@ -123,7 +123,7 @@ def neighbour_table(ring: Ring) -> bytes:
                 (top, left),
                 cell,
                 total,
-                1 << len(rows) % 32,
+                1 << p % 32,
                 0,
                 (1 - centre_share) / total,
                 centre_share - least_share,

@@ -92,7 +92,7 @@ def least_rotations(points: int) -> NDArray[np.uint32]:
     for chunk in least.reshape(-1, min(len(least), 1 << 16)):
         turned = chunk.copy()
         for _ in range(points - 1):
-            turned = turned >> 1 | (turned & 1) << (points - 1)
+            turned[:] = turned >> 1 | (turned & 1) << (points - 1)
             np.minimum(chunk, turned, out=chunk)
     return least
 

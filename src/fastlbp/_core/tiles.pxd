@@ -167,7 +167,9 @@ cdef inline Py_ssize_t find_regions(
     return count
 
 
-cdef inline void leave_out_spoiled(const Sink* sink, const Tile* tile, const uint8_t* mask, uint8_t* clean) noexcept nogil:
+cdef inline void leave_out_spoiled(
+    const Sink* sink, const Tile* tile, const uint8_t* mask, uint8_t* clean
+) noexcept nogil:
     """The mask, less the pixels that have an unusable number within the sink's reach."""
     cdef Py_ssize_t reach = sink.reach, end = tile.width + reach, y, x, start, left, right, near
     cdef const uint8_t* marks
@@ -202,7 +204,8 @@ cdef inline void feed(const Sink* sink, const Tile* tile, const uint8_t* counted
             continue
         pixels = patch.height * patch.width
         if counted:
-            pixels = count_pixels(counted + patch.top * tile.stride + patch.left, tile.stride, patch.height, patch.width)
+            pixels = count_pixels(
+                counted + patch.top * tile.stride + patch.left, tile.stride, patch.height, patch.width)
         if pixels:
             whole.totals[sink.column] += pixels
             patch.totals, patch.statistics = whole.totals + sink.column + 1, whole.statistics

@@ -29,8 +29,14 @@ def _training(command: argparse.ArgumentParser) -> None:
     command.add_argument("dataset", help=_DATASET)
     command.add_argument("--problem", help="of an Outex suite, such as 000 (default: the first)")
     _descriptor(command)
-    command.add_argument("--metric", default="auto", type=str.lower, choices=METRICS, metavar="METRIC",
-                         help=f"{', '.join(METRICS)} (default: auto)")  # fmt: skip
+    command.add_argument(
+        "--metric",
+        default="auto",
+        type=str.lower,
+        choices=METRICS,
+        metavar="METRIC",
+        help=f"{', '.join(METRICS)} (default: auto)",
+    )
     command.add_argument("-k", "--k", type=int, default=1, help="neighbours that vote (default: 1)")
 
 
@@ -41,8 +47,12 @@ def _windows(command: argparse.ArgumentParser, default: tuple[int, int] | None, 
 
 
 def _reject(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--reject", type=float, metavar="SHARE",
-                         help="give no class to what lies farther than this share of a class's own, such as 0.05")  # fmt: skip
+    command.add_argument(
+        "--reject",
+        type=float,
+        metavar="SHARE",
+        help="give no class to what lies farther than this share of a class's own, such as 0.05",
+    )
 
 
 def parser() -> argparse.ArgumentParser:

@@ -107,5 +107,6 @@ def _part(text: str) -> Descriptor:
     else:
         descriptor = _sum(match["inner"] or PRESETS[match["name"]])
     for kind, value, options in wrappers:
-        descriptor = KINDS[kind](*(descriptor, value), **options)
+        wrapper: Any = KINDS[kind]
+        descriptor = wrapper(descriptor, value, **options)
     return float(match["weight"]) * descriptor if match["weight"] else descriptor

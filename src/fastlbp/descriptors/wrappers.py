@@ -248,7 +248,7 @@ class Pyramid(_Wrapper, kind="pyramid"):
 
     @property
     def footprint(self) -> int:
-        return (4**self.levels - 1) // 3 * self.descriptor.footprint
+        return sum(1 << 2 * level for level in range(self.levels)) * self.descriptor.footprint
 
     def _section(self, number: int) -> str:
         return f"level{number}"

@@ -101,14 +101,16 @@ cdef inline real chi2_of_roll(const real* query, const real* model, Py_ssize_t b
     for at in range(0, whole, 32):
         for v in range(16 // LANES):
             i = at + v * LANES
-            a1, b1, a2, b2 = load_real(query + i), load_real(model + i), load_real(query + i + 16), load_real(model + i + 16)
+            a1, b1 = load_real(query + i), load_real(model + i)
+            a2, b2 = load_real(query + i + 16), load_real(model + i + 16)
             sums[v] += chi2_of_two(a1 - b1, a1 + b1, a2 - b2, a2 + b2)
     if whole < bins:
         for v in range(32):
             inside[v] = v < <int>(bins - whole)
         for v in range(16 // LANES):
             i = whole + v * LANES
-            a1, b1, a2, b2 = load_real(query + i), load_real(model + i), load_real(query + i + 16), load_real(model + i + 16)
+            a1, b1 = load_real(query + i), load_real(model + i)
+            a2, b2 = load_real(query + i + 16), load_real(model + i + 16)
             sums[v] += chi2_of_two((a1 - b1) * load_real(inside + v * LANES), a1 + b1,
                                    (a2 - b2) * load_real(inside + v * LANES + 16), a2 + b2)
     while half:
