@@ -10,7 +10,7 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
@@ -24,7 +24,7 @@ from fastlbp._core.scene import Scene
 from fastlbp._core.threads import thread_budget
 from fastlbp._inputs import (
     as_array,
-    as_image,
+    as_overlay,
     check_axes,
     format_of,
     is_path,
@@ -34,7 +34,7 @@ from fastlbp._inputs import (
     refuse_unusable,
     scene_of,
     stack_mask,
-)  # fmt: skip
+)
 from fastlbp.descriptors import Descriptor
 
 if TYPE_CHECKING:
@@ -101,6 +101,12 @@ def as_images(images: Any, descriptor: Descriptor) -> Any:
         from fastlbp.io.paths import find_images
 
         return find_images(images)
+    if hasattr(images, "iloc"):  # pandas, whose index plays no part
+        if images.ndim == 2 and images.shape[1] != 1:
+            raise ValueError(
+                f"images must have one column, of paths or images, got {images.shape[1]}; choose one"
+            )
+        return list(images if images.ndim == 1 else images.iloc[:, 0])
     if is_pillow(images) or not (
         is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__")
     ):
@@ -120,7 +126,10 @@ def as_images(images: Any, descriptor: Descriptor) -> Any:
 
 
 def length(images: Any) -> int | None:
-    return images.shape[0] if is_stack(images) else len(images) if isinstance(images, Sized) else None
+    try:
+        return int(images.shape[0]) if is_stack(images) else len(images)
+    except TypeError:  # a generator, bare or in a progress bar
+        return None
 
 
 def _each(images: Any) -> Iterable[Any]:
@@ -133,14 +142,19 @@ def is_one_mask(masks: Any) -> bool:
 
 def _kept(image: Any) -> Any:
     """Safe from an iterator that yields one buffer again and again."""
-    if is_pillow(image):
-        return image.copy() if image.tell() else image
-    return image.clone() if hasattr(image, "clone") else image.copy() if type(image) is np.ndarray else image
+    if isinstance(image, np.memmap) and image.size > _GROUP_PIXELS:
+        return image
+    if isinstance(image, np.ndarray) or is_pillow(image):
+        return image.copy()
+    if isinstance(image, memoryview | list):
+        return np.array(image)
+    return image.clone() if hasattr(image, "clone") else image
 
 
 def repeatable(images: Any) -> Any:
     """The same images or masks, for work that goes over them twice."""
-    return [_kept(image) for image in images] if isinstance(images, Iterator) else images
+    once_only = isinstance(images, Iterable) and not hasattr(images, "__getitem__")
+    return [_kept(image) for image in images] if once_only else images
 
 
 def chosen(images: Any, positions: NDArray[np.intp]) -> Any:
@@ -308,7 +322,7 @@ class Batches(Generic[T]):
     def over(self, images: Any, masks: Any = None) -> Generator[Done[T], None, None]:
         """`images` has been through `as_images`."""
         if is_one_mask(masks):
-            masks = as_image(masks, self._needs._replace(channels=None), "masks")
+            masks = as_overlay(masks, "masks")
         else:
             check_one_each(images, "masks", length(masks))
         if is_stack(images) and (masks is None or is_stack(masks)):

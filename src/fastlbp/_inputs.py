@@ -40,6 +40,8 @@ def as_array(value: Any, name: str) -> Any:
     if type(value) is not np.ndarray:
         if isinstance(value, np.ndarray) and hasattr(value, "mask"):
             raise TypeError(f"{name} is a masked array; pass its .data, and the pixels that count as mask=")
+        if hasattr(value, "seekable"):
+            raise TypeError(f"{name} is an open file; pass its path, or PIL.Image.open(file)")
         if hasattr(value, "detach"):  # a tensor, whose gradient means nothing here
             value = value.detach()
         sliceable = isinstance(getattr(value, "dtype", None), np.dtype) and hasattr(value, "__getitem__")
@@ -74,7 +76,7 @@ def check_axes(shape: tuple[int, ...], needs: Needs, name: str = "image") -> tup
         if len(shape) != 3 or shape[needs.channel_axis] != needs.channels:
             raise ValueError(
                 f"{name} must have three axes, with {needs.channels} channels along axis {needs.channel_axis}, "
-                f"got shape {shape}"
+                f"got shape {shape}; channel_axis counts the axes of one image, not of a stack"
             )
         shape = shape[: needs.channel_axis] + shape[needs.channel_axis + 1 :]
     elif len(shape) != 2:
@@ -121,9 +123,20 @@ def format_of(stack: Stack, needs: Needs) -> Format:
     return integer_format(min(extremes), max(extremes))
 
 
+def as_overlay(source: Any, name: str) -> Any:
+    """A mask or a label image as an array."""
+    if not (is_path(source) or is_pillow(source)):
+        return as_array(source, name)
+    from fastlbp.io.overlays import open_overlay, overlay_from_pillow
+
+    if is_path(source):
+        return open_overlay(os.fspath(source), labels=name == "labels")
+    return overlay_from_pillow(source, labels=name == "labels")
+
+
 def _overlay(array: Any, name: str, shape: tuple[int, ...]) -> Any:
     """Whole numbers, one for each pixel."""
-    array = as_image(array, Needs(0, (1, 1), Surround(0)), name)
+    array = as_overlay(array, name)
     if array.dtype.kind == "f":
         raise TypeError(f"{name} must hold booleans or integers, got dtype {array.dtype}")
     if tuple(array.shape) != shape:

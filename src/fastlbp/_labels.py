@@ -14,7 +14,9 @@ def as_labels(labels: Any, name: str = "labels") -> NDArray[Any]:
     """A 1-D array. Labels of mixed types are kept as objects, where NumPy would turn 1 into "1"."""
     if isinstance(labels, str | bytes) or not np.iterable(labels):
         raise TypeError(f"{name} must be a sequence with one label for each image, got {labels!r}")
-    array = np.asarray(labels) if hasattr(labels, "dtype") else np.fromiter(labels, object)
+    array = np.asarray(labels) if hasattr(labels, "shape") else np.fromiter(labels, object)
+    if array.shape[1:] == (1,):  # a column
+        array = array[:, 0]
     if array.ndim != 1:
         raise ValueError(f"{name} must have one axis, got shape {array.shape}")
     if array.dtype.kind not in "biufUS":

@@ -29,6 +29,7 @@ from fastlbp._core.scene import Scene, Surround
 from fastlbp._inputs import (
     Needs,
     as_image,
+    as_overlay,
     check_axes,
     format_of,
     readable_stack,
@@ -198,6 +199,7 @@ def window_histograms(
     needs = descriptor.needs
     pixels = _chunked(image, needs)
     if mask is not None:
+        mask = mask if isinstance(mask, da.Array) else as_overlay(absolute(mask), "mask")
         mask = _chunked(mask, Needs(0, (1, 1), Surround(0)), "mask")
         stack_mask(np.empty(0, mask.dtype), (0,))  # checks the dtype
         if mask.shape != pixels.shape[:2]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastlbp._arguments import pair, thread_count
 from fastlbp._batches import UNREADABLE, Done, failure
 from fastlbp._core.engine import Work
-from fastlbp._inputs import as_image, check_axes, scene_of
+from fastlbp._inputs import as_image, as_overlay, check_axes, scene_of
 from fastlbp._progress import progress_bar
 from fastlbp._windows import Windows
 from fastlbp.descriptors import Descriptor
@@ -162,9 +162,7 @@ def extract_to_file(
     descriptor, mask = ready(descriptor), None if mask is None else os.fspath(mask)
     settings: dict[str, Any] = {}
     if mask is not None:
-        as_image(
-            mask, descriptor.needs._replace(channels=None)
-        )  # an unreadable mask is no fault of the images
+        as_overlay(mask, "mask")  # an unreadable mask is no fault of the images
         settings["mask"] = [mask, os.stat(mask).st_size, os.stat(mask).st_mtime_ns]
     kind = _WholeImages if window is None else _WindowsOfImages
     job = kind(find_images(sources), descriptor, mask, scheduler, thread_count(threads))

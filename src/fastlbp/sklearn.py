@@ -28,15 +28,6 @@ from sklearn.utils.validation import check_is_fitted  # noqa: E402
 __all__ = ["LBPClassifier", "LBPTransformer", "chi2_kernel"]
 
 
-def _images(X: Any) -> Any:
-    """A pandas column as a list, so that its index plays no part."""
-    if not hasattr(X, "iloc"):
-        return X
-    if X.ndim == 2 and X.shape[1] != 1:
-        raise ValueError(f"X must have one column, of paths or images, got {X.shape[1]}; try X[column]")
-    return list(X if X.ndim == 1 else X.iloc[:, 0])
-
-
 class _ImageEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -67,14 +58,14 @@ class LBPTransformer(TransformerMixin, _ImageEstimator):  # type: ignore[misc]
         """Learn what the descriptor has to learn. If that is nothing, no image is read."""
         descriptor = parse_descriptor(self.descriptor)
         if not descriptor.is_fitted:
-            descriptor = features.fit_descriptor(descriptor, _images(X), threads=self.threads)
+            descriptor = features.fit_descriptor(descriptor, X, threads=self.threads)
         self.descriptor_ = descriptor
         return self
 
     def transform(self, X: Any) -> Any:
         """The features of each image, as `fastlbp.extract` gives them."""
         check_is_fitted(self)
-        return features.extract(_images(X), self.descriptor_, threads=self.threads)
+        return features.extract(X, self.descriptor_, threads=self.threads)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """`fit`, then `transform`. A generator's images are kept if both need them."""
@@ -110,14 +101,14 @@ class LBPClassifier(ClassifierMixin, _ImageEstimator):  # type: ignore[misc]
         """Learn from labelled images."""
         check_classification_targets(y)
         model = TextureClassifier(self.descriptor, self.metric, self.k, threads=self.threads)
-        self.model_ = model.fit(_images(X), y)
+        self.model_ = model.fit(X, y)
         self.classes_ = model.classes_
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each image."""
         check_is_fitted(self)
-        return self.model_.predict(_images(X))
+        return self.model_.predict(X)
 
 
 def chi2_kernel(

@@ -96,5 +96,5 @@ def no_grey(channels: int) -> ValueError:
     """Return the error for bands that are not colours."""
     return ValueError(
         f"its {channels} channels have no grey equivalent; read them all with colour=True, "
-        "or describe them with Channels"
+        "or describe them with Channels. If it is a stack of images, pass np.load(path, mmap_mode='r')"
     )
