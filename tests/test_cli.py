@@ -150,6 +150,10 @@ def test_a_stopped_extraction_resumes_to_the_same_file(run, tmp_path, stop, opti
         ("extract set -o out.npz --step 8", "window"),
         ("extract set -o out.npz --mask none.png", "none.png"),
         ("extract set -o out.npz --threads 0", "threads"),
+        ("extract set -o out.npz -d lbph --window 4", "size must"),
+        ("evaluate set -k 100", "k must"),
+        ("evaluate set/cloud/0.png", "one image"),
+        ("train set -o set/cloud/0.png", "also an input"),
         ("train set -o nowhere/model.npz", "folder"),
         ("predict set/cloud/0.png set", "model"),
         ("show set/cloud/0.png -o set/cloud/0.png", "also an input"),
@@ -159,3 +163,34 @@ def test_bad_input_gets_one_line_that_names_the_cause(run, line, cause):
     status, _, err = run(line)
     assert (status, err.count("\n")) == (2, 1)
     assert cause in err
+
+
+def test_a_run_in_which_every_file_fails_keeps_the_earlier_output(run, tmp_path):
+    run("extract set -d lbp -o out.npz")
+    earlier = (tmp_path / "out.npz").read_bytes()
+    assert run("extract set -d lbp:channels=3 -o out.npz")[0] == 2
+    assert (tmp_path / "out.npz").read_bytes() == earlier
+    assert not (tmp_path / "out.npz.journal").exists()
+
+
+def test_images_that_cannot_be_read_are_not_left_out_silently(run, tmp_path):
+    (tmp_path / "set/cloud/photo.HEIC").touch()
+    assert "photo.HEIC" in run("train set -d lbp -o model.npz")[2]
+
+
+def test_a_line_break_in_a_name_stays_inside_its_cell(run):
+    run("train set -d lbp -o model.npz")
+    assert main(["predict", "model.npz", "a\r=1+1.png"]) == 1
+    assert '"a\r=1+1.png",\n' in run("info")[1]
+
+
+def test_bands_narrower_than_a_row_of_windows(run, monkeypatch):
+    run("train set -d lbp -o model.npz")
+    model, image = fl.TextureClassifier.load("model.npz"), fl.read_image("set/spots/0.png")
+    expected = model.segment(image, 16, 4)
+    monkeypatch.setattr("fastlbp._windows._BAND_ITEMS", 50)
+    np.testing.assert_array_equal(model.segment(image, 16, 4), expected)
+    run("extract set/spots/0.png -d lbp --window 16 --step 4 -o out.npy")
+    np.testing.assert_array_equal(
+        np.load("out.npy"), fl.window_histograms(image, "lbp", 16, step=4).reshape(-1, 10)
+    )

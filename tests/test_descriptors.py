@@ -14,10 +14,22 @@ PHOTO = data.camera()[100:190, 180:450]
 WHOLE = np.ones(PHOTO.shape, bool)
 SOME = (np.random.default_rng(0).random(PHOTO.shape) < 0.7) & (np.arange(270) < 200)
 TEXTS = [
-    "lbp:12,1.5,ri,border=wrap", "lbpv:8,1,u2,keep_rows=3,standardize=false", "var:8,1,bins=5", "lbpvar:4,1,u2,bins=3",
-    "mbp:ri", "clbp:8,1,sampling=square", "ltp:16,2", "lbphf:7,1", "mrelbp", "lbph", "lbp+lbp", "0.5*mbp-pyramid+lbpv-gm",
-    "(lbp+2*var):grid=2x3", "mbp:pyramid=2,combine=mean,channels=3,channel_axis=0", "(lbp+mbp):grid=2x2,pyramid=2",
-]  # fmt: skip
+    "lbp:12,1.5,ri,border=wrap",
+    "lbpv:8,1,u2,keep_rows=3,standardize=false",
+    "var:8,1,bins=5",
+    "lbpvar:4,1,u2,bins=3",
+    "mbp:ri",
+    "clbp:8,1,sampling=square",
+    "ltp:16,2",
+    "lbphf:7,1",
+    "mrelbp",
+    "lbph",
+    "lbp+lbp",
+    "0.5*mbp-pyramid+lbpv-gm",
+    "(lbp+2*var):grid=2x3",
+    "mbp:pyramid=2,combine=mean,channels=3,channel_axis=0",
+    "(lbp+mbp):grid=2x2,pyramid=2",
+]
 
 
 @pytest.mark.kernels
@@ -148,9 +160,26 @@ def test_presets_and_spelling():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "hog", "lbp+", "(lbp", "lbp)", "lbp:8,1,u2,5", "lbp:size=3", "lbph:8", "-1*lbp", "x*lbp", "lbp:8,points=8",
-             "lbp+lbp:channels=3", "(lbp+2*mbp):pyramid=2", "lbp:8,1,riu2,keep_rows=2", "(" * 5000],
-)  # fmt: skip
+    "text",
+    [
+        "",
+        "hog",
+        "lbp+",
+        "(lbp",
+        "lbp)",
+        "lbp:8,1,u2,5",
+        "lbp:size=3",
+        "lbph:8",
+        "-1*lbp",
+        "x*lbp",
+        "lbp:8,points=8",
+        "lbp+lbp:channels=3",
+        "(lbp+2*mbp):pyramid=2",
+        "lbp:8,1,riu2,keep_rows=2",
+        "(" * 5000,
+        "lbp:16,2,raw,pyramid=6",
+    ],
+)
 def test_bad_text(text):
     with pytest.raises(ValueError, match="descriptor"):
         fl.parse_descriptor(text)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
+from PIL import Image, ImageSequence
 from tqdm import tqdm
 
 import fastlbp as fl
@@ -152,3 +152,21 @@ def test_out_and_progress(capsys):
     for wrong in (out[1:], np.vstack([out, out])):
         with pytest.raises(ValueError, match="out"):
             fl.extract(iter(STACK), TEXT, out=wrong)
+
+
+def test_pillow_images_keep_their_meaning(tmp_path):
+    colour = Image.fromarray(np.dstack(STACK[:3]))
+    palette, hsv = colour.quantize(16), colour.convert("HSV")
+    assert_array_equal(fl.to_grey(palette), np.asarray(palette.convert("L")))
+    assert_array_equal(fl.histogram(hsv, "lbp:channels=3"), fl.histogram(np.asarray(hsv), "lbp:channels=3"))
+    first, *rest = map(Image.fromarray, STACK[:4])
+    first.save(tmp_path / "pages.tif", save_all=True, append_images=rest)
+    with Image.open(tmp_path / "pages.tif") as pages:
+        assert_array_equal(fl.extract(ImageSequence.Iterator(pages), TEXT), EXPECTED[:4])
+
+
+def test_a_stored_array_may_have_its_channels_first(tmp_path):
+    np.save(tmp_path / "bands.npy", STACK[:3])
+    assert_array_equal(
+        fl.histogram(tmp_path / "bands.npy", fl.Channels(TEXT, 3, channel_axis=0)), EXPECTED[:3].ravel()
+    )

@@ -122,3 +122,10 @@ def test_pixels_near_a_masked_nan_are_not_counted(hole):
     assert np.isfinite(fl.window_histograms(spoiled, "mrelbp-clbp+lbpv", 40, step=20, mask=~holes)).all()
     with pytest.raises(ValueError, match="row 0, column 0"):
         fl.window_histograms(spoiled, "lbp", 40, mask=~holes | np.eye(90, 290, dtype=bool))
+
+
+def test_windows_with_too_many_cells_share_their_columns():
+    image = data.camera()[:300, :330]
+    features = fl.window_histograms(image, "lbp:8,1,raw,border=edge", 280, step=3, normalize=False)
+    codes = fl.lbp(image, border="edge")
+    assert_array_equal(features[5, 11], np.bincount(codes[15:295, 33:313].ravel(), minlength=256))

@@ -83,7 +83,8 @@ def _band(
     scene: Scene, windows: Windows, rows: slice, descriptor: Descriptor, threads: int
 ) -> tuple[slice, Features]:
     bands = windows.only(rows).bands(scene, descriptor, Work(threads))
-    return rows, np.concatenate([band for _, band, _ in bands])
+    in_order = np.concatenate([band.features.reshape(-1, descriptor.size) for band in bands])
+    return rows, in_order.reshape(-1, windows.shape[1], descriptor.size)
 
 
 def window_bands(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlbp._core.deferred import pieces
 from fastlbp._labels import as_labels, from_json, numbered, to_json, vote
 from fastlbp._metrics import terms_of
 from fastlbp.descriptors import Descriptor, parse_descriptor
@@ -39,8 +40,8 @@ class Gallery:
     members: NDArray[np.int64]  # each vector's place in `classes`
     names: list[str | None]
     threads: int | None = None
-    # By metric. Copies that differ only in their rule share it.
-    known_spacings: dict[str, NDArray[np.float64]] = dataclasses.field(default_factory=dict)
+    # Spacings by metric, and thresholds by metric and share. Copies that differ only in their rule share it.
+    remembered: dict[Any, NDArray[np.float64]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, descriptor: Descriptor, lesson: Lesson) -> Gallery:
@@ -57,7 +58,7 @@ class Gallery:
             classes=classes,
             members=np.concatenate(members),
             names=self.names + [name for lesson in lessons for name in lesson.names],
-            known_spacings={},
+            remembered={},
         )
 
     def nearest(self, queries: NDArray[Any], k: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
@@ -67,13 +68,16 @@ class Gallery:
 
     def classify(self, queries: NDArray[Any], reject: float | None = None) -> NDArray[np.int64]:
         """Each query's place in `classes`, or -1 if it is too far from the class that won."""
-        distances, indices = self.nearest(queries, min(self.k, len(self.features)))
-        neighbours = self.members[indices]
-        winners = (np.arange(len(queries)), vote(neighbours))
-        chosen: NDArray[np.int64] = neighbours[winners]
-        if reject is None:
-            return chosen
-        return np.where(distances[winners] > self.thresholds(reject)[chosen], -1, chosen)
+        k, chosen = min(self.k, len(self.features)), np.empty(len(queries), np.int64)
+        thresholds = np.full(len(self.classes), np.inf) if reject is None else self.thresholds(reject)
+        for some in pieces(0, len(queries), max((1 << 18) // k, 1)):
+            distances, indices = self.nearest(queries[some], k)
+            neighbours = self.members[indices]
+            winners = (np.arange(len(neighbours)), vote(neighbours))
+            chosen[some] = np.where(
+                distances[winners] > thresholds[neighbours[winners]], -1, neighbours[winners]
+            )
+        return chosen
 
     @cached_property
     def _by_class(self) -> list[NDArray[np.intp]]:
@@ -82,9 +86,9 @@ class Gallery:
 
     @property
     def spacings(self) -> NDArray[np.float64]:
-        if self.metric not in self.known_spacings:
-            self.known_spacings[self.metric] = self._measure_spacings()
-        return self.known_spacings[self.metric]
+        if self.metric not in self.remembered:
+            self.remembered[self.metric] = self._measure_spacings()
+        return self.remembered[self.metric]
 
     def _measure_spacings(self) -> NDArray[np.float64]:
         """From each vector to the nearest other of its class; NaN if it is alone. Of a very large class, only
@@ -100,13 +104,16 @@ class Gallery:
 
     def thresholds(self, reject: float) -> NDArray[np.float64]:
         """For each class, the distance that only the share `reject` of its own members would exceed."""
-        if np.isnan(self.spacings).all():
-            raise ValueError(
-                "reject needs at least two training images of some class, to learn how far is too far"
-            )
-        # A class of one has no spacing of its own, and borrows those of all the others.
-        samples = [self.spacings[own] if len(own) > 1 else self.spacings for own in self._by_class]
-        return np.array([np.nanquantile(sample, 1 - reject, method="weibull") for sample in samples])
+        if (self.metric, reject) not in self.remembered:
+            if np.isnan(self.spacings).all():
+                raise ValueError(
+                    "reject needs at least two training images of some class, to learn how far is too far"
+                )
+            quantile = partial(np.nanquantile, q=1 - reject, method="weibull")
+            borrowed = quantile(self.spacings)  # by a class of one, which has no spacing of its own
+            each = [quantile(self.spacings[own]) if len(own) > 1 else borrowed for own in self._by_class]
+            self.remembered[self.metric, reject] = np.array(each)
+        return self.remembered[self.metric, reject]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         header = {
@@ -131,7 +138,7 @@ class Gallery:
                 parse_descriptor(dict(header["descriptor"])), header["metric"], header["k"], arrays["features"],
                 classes, arrays["members"], list(header["names"]),
             )  # fmt: skip
-            gallery.known_spacings[gallery.metric] = arrays["spacings"]
+            gallery.remembered[gallery.metric] = arrays["spacings"]
             gallery._check()
         except (KeyError, TypeError, ValueError) as error:
             problem = f"it has no {error}" if isinstance(error, KeyError) else error

@@ -64,9 +64,16 @@ def as_image(image: Any, needs: Needs, name: str = "image") -> Any:
     from fastlbp.io.large import open_image
 
     colour = needs.channels is not None
-    pixels = open_image(image, colour=colour) if is_path(image) else from_pillow(image, colour=colour)
-    if colour and needs.channel_axis != 2:  # files always have theirs last
-        return np.moveaxis(pixels[:, :], 2, needs.channel_axis)
+    if is_path(image):
+        pixels = open_image(image, colour=colour)
+    elif colour and image.mode in ("HSV", "LAB", "YCbCr"):  # the user chose these channels
+        pixels = np.asarray(image)
+    else:
+        pixels = from_pillow(image, colour=colour)
+    if colour and needs.channel_axis != 2 and pixels.shape[2] == needs.channels:
+        return np.moveaxis(
+            pixels[:, :], 2, needs.channel_axis
+        )  # picture files have theirs last; arrays may not
     return pixels
 
 

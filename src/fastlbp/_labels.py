@@ -19,6 +19,8 @@ def as_labels(labels: Any, name: str = "labels") -> NDArray[Any]:
         array = array[:, 0]
     if array.ndim != 1:
         raise ValueError(f"{name} must have one axis, got shape {array.shape}")
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{name} must be {_ORDINARY}, got dtype {array.dtype}; convert them to text")
     if array.dtype.kind not in "biufUS":
         values = [_plain(value, name) for value in array.tolist()]
         types = set(map(type, values))

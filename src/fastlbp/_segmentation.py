@@ -1,6 +1,7 @@
 """From the classes of windows to the classes of pixels."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -39,22 +40,35 @@ class Segmentation:
         self.dtype = np.dtype(np.int16 if len(gallery.classes) < 1 << 15 else np.int32)
         self._windows = Windows.over(self.shape, size, step, gallery.descriptor)
 
+    def _window_classes(self, progress: bool) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """Whole rows of windows from the top down, and their classes."""
+        gallery, windows, margin = self._gallery, self._windows, self._gallery.descriptor.needs.margin
+        tall, wide = (
+            _countable(windows.rows, self.shape[0], margin),
+            _countable(windows.columns, self.shape[1], margin),
+        )
+        bands = windows.bands(self._scene, gallery.descriptor, Work(gallery.threads))
+        with progress_bar(len(tall) * len(wide), "window", progress) as advance:
+            for rows, parts in groupby(bands, lambda band: band.rows):
+                classes = np.full((len(tall[rows]), len(wide)), -1, self.dtype)
+                for _, columns, features, counts in parts:
+                    enough = (counts > 0) & (4 * counts >= np.outer(tall[rows], wide[columns]))
+                    classes[:, columns][enough] = gallery.classify(features[enough], self._reject)
+                    advance(counts.size)
+                yield rows, classes
+
     def strips(self, progress: bool) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Rows of pixels from the top down, and their classes."""
-        gallery, scene, windows = self._gallery, self._scene, self._windows
-        (height, width), margin = self.shape, gallery.descriptor.needs.margin
-        down, across = _nearest_windows(windows.rows, height), _nearest_windows(windows.columns, width)
-        tall, wide = _countable(windows.rows, height, margin), _countable(windows.columns, width, margin)
-        with progress_bar(windows.shape[0] * windows.shape[1], "window", progress) as advance:
-            for band, features, counts in windows.bands(scene, gallery.descriptor, Work(gallery.threads)):
-                enough = (counts > 0) & (4 * counts >= np.outer(tall[band], wide))
-                classes = np.full(counts.shape, -1, self.dtype)
-                classes[enough] = gallery.classify(features[enough], self._reject)
-                top, bottom = np.searchsorted(down, [band.start, band.stop]).tolist()
-                for rows in pieces(top, bottom, max(2 * PIECE**2 // width, 1)):
-                    own = down[rows] - band.start
-                    strip = classes[own[0] : own[-1] + 1].take(across, axis=1)[own - own[0]]
-                    if scene.mask is not None:
-                        strip[read(scene.mask, rows, slice(0, width))[0] == 0] = -1
-                    yield rows, strip
-                advance(counts.size)
+        (height, width), mask = self.shape, self._scene.mask
+        down, across = (
+            _nearest_windows(self._windows.rows, height),
+            _nearest_windows(self._windows.columns, width),
+        )
+        for band, classes in self._window_classes(progress):
+            top, bottom = np.searchsorted(down, [band.start, band.stop]).tolist()
+            for rows in pieces(top, bottom, max(2 * PIECE**2 // width, 1)):
+                own = down[rows] - band.start
+                strip = classes[own[0] : own[-1] + 1].take(across, axis=1)[own - own[0]]
+                if mask is not None:
+                    strip[read(mask, rows, slice(0, width))[0] == 0] = -1
+                yield rows, strip

@@ -15,7 +15,24 @@ from fastlbp._core.scene import Axis, Scene
 from fastlbp._inputs import refuse_unusable
 from fastlbp.descriptors import Descriptor
 
-_BAND_ITEMS = 1 << 23
+_BAND_ITEMS = 1 << 22
+
+
+class Band(NamedTuple):
+    rows: slice
+    columns: slice
+    features: NDArray[np.float32]
+    counts: NDArray[np.int64]
+
+
+def check_window(size: tuple[int, int], descriptor: Descriptor) -> None:
+    """A window takes its rings' samples from around it, but must hold a grid's cells and a pyramid's phases."""
+    needs = descriptor.needs
+    least = [max(side - 2 * needs.margin * needs.surround.period, 1) for side in needs.smallest]
+    if size[0] < least[0] or size[1] < least[1]:
+        raise ValueError(
+            f"size must be at least {least[0]} x {least[1]} for {descriptor}, got {size[0]} x {size[1]}"
+        )
 
 
 class Windows(NamedTuple):
@@ -32,6 +49,8 @@ class Windows(NamedTuple):
     ) -> Windows:
         size = pair("size", size)
         step = size if step is None else pair("step", step)
+        if descriptor:
+            check_window(size, descriptor)
         if size[0] > shape[0] or size[1] > shape[1]:
             raise ValueError(
                 f"size must fit in the image of {shape[0]} x {shape[1]} pixels, got {size[0]} x {size[1]}"
@@ -40,10 +59,7 @@ class Windows(NamedTuple):
         rows, columns = (
             Axis.of(np.column_stack([starts[axis], starts[axis] + size[axis]])) for axis in (0, 1)
         )
-        windows = cls(size, step, rows, columns)
-        if descriptor:
-            windows._check(descriptor)
-        return windows
+        return cls(size, step, rows, columns)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -58,15 +74,6 @@ class Windows(NamedTuple):
         boxes[..., 1::2] = self.columns.spans
         return boxes
 
-    def _check(self, descriptor: Descriptor) -> None:
-        """A window takes its rings' samples from around it, but must hold a grid's cells and a pyramid's phases."""
-        needs = descriptor.needs
-        least = [max(side - 2 * needs.margin * needs.surround.period, 1) for side in needs.smallest]
-        if self.size[0] < least[0] or self.size[1] < least[1]:
-            raise ValueError(
-                f"size must be at least {least[0]} x {least[1]} for {descriptor}, got {self.size[0]} x {self.size[1]}"
-            )
-
     def block_shape(self, descriptor: Descriptor) -> tuple[int, int]:
         """As many windows as fit in one piece of the image, and with their cells in one table."""
         block = [min(self.shape[a], max((PIECE - self.size[a]) // self.step[a] + 1, 1)) for a in (0, 1)]
@@ -76,10 +83,16 @@ class Windows(NamedTuple):
         def cells(rows: int, columns: int) -> int:
             return (rows + shared[0]) * cuts[0] * (columns + shared[1]) * cuts[1]
 
-        if cells(1, 1) * descriptor.footprint > TABLE_ITEMS:  # the engine then takes each window by itself
-            shared, cuts = [0, 0], [1, 1]
+        for axis in (
+            0,
+            1,
+        ):  # as in the engine, an axis is not cut if one window's cells would overfill a table
+            if cells(1, 1) * descriptor.footprint > TABLE_ITEMS:
+                shared[axis], cuts[axis] = 0, 1
         while max(block) > 1 and cells(*block) * descriptor.footprint > 2 * TABLE_ITEMS:
-            block[block[1] > block[0]] = (max(block) * 3) // 4
+            # Rows that share nothing go first, since nothing is then coded twice.
+            axis = int(block[1] > block[0] and (shared[0] > 0 or shared[1] == 0 or block[0] == 1))
+            block[axis] = block[axis] * 3 // 4
         return block[0], block[1]
 
     def measure(
@@ -101,19 +114,16 @@ class Windows(NamedTuple):
                 out[rows, columns] = features.reshape(*some.shape, -1)
         return counts
 
-    def bands(
-        self, scene: Scene, descriptor: Descriptor, work: Work, first_row: int = 0
-    ) -> Iterator[tuple[slice, NDArray[np.float32], NDArray[np.int64]]]:
-        """Whole rows of windows from the top down, few enough for memory: which rows, features and counts."""
-        height = min(
-            self.block_shape(descriptor)[0], max(_BAND_ITEMS // (self.shape[1] * descriptor.size), 1)
-        )
-        checked = False
+    def bands(self, scene: Scene, descriptor: Descriptor, work: Work, first_row: int = 0) -> Iterator[Band]:
+        """The windows in reading order, few enough for memory: several rows at a time, or a part of one."""
+        most, checked = max(_BAND_ITEMS // descriptor.size, 1), False
+        height = min(self.block_shape(descriptor)[0], max(most // self.shape[1], 1))
         for rows in pieces(first_row, self.shape[0], height):
-            band = self.only(rows)
-            features = np.empty((*band.shape, descriptor.size), np.float32)
-            counts = band.measure(scene, descriptor, work, features)
-            if work.spoiled and not checked:
-                refuse_unusable(scene)
-                checked = True
-            yield rows, features, counts
+            for columns in pieces(0, self.shape[1], most):
+                some = self.only(rows, columns)
+                features = np.empty((*some.shape, descriptor.size), np.float32)
+                counts = some.measure(scene, descriptor, work, features)
+                if work.spoiled and not checked:
+                    refuse_unusable(scene)
+                    checked = True
+                yield Band(rows, columns, features, counts)

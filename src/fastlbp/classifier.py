@@ -151,9 +151,8 @@ class TextureClassifier:
             return self.fit(images, labels, masks=masks, names=names, progress=progress, threads=threads)
         descriptor = self._learnt.descriptor
         images = as_images(images, descriptor)
-        self._lessons.append(
-            _lesson(descriptor, images, labels, masks, names, progress, self._threads(threads))
-        )
+        lesson = _lesson(descriptor, images, labels, masks, names, progress, self._threads(threads))
+        self._lessons = [*self._lessons, lesson]
         return self
 
     def _queries(
@@ -240,6 +239,11 @@ class TextureClassifier:
 
     def score(self, images: Any, labels: Any, *, masks: Any = None, threads: int | None = None) -> float:
         """The share of images whose label `predict` gets right."""
+        labels = as_labels(labels)
+        if {labels.dtype.kind, self.classes_.dtype.kind} in ({"U", kind} for kind in "biuf"):
+            raise TypeError(
+                f"labels are {labels.dtype} and the classes are {self.classes_.dtype}, so none could match"
+            )
         return accuracy(labels, self.predict(images, masks=masks, threads=threads))
 
     def segment(

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from fastlbp import features
 from fastlbp._arguments import one_of, thread_count
 from fastlbp._batches import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
-from fastlbp._cluster import absolute, feature_batches, groups, window_bands
+from fastlbp._cluster import absolute, groups
 from fastlbp._core.deferred import PIECE
 from fastlbp._core.engine import Work
 from fastlbp._core.formats import fixed_format, readable_dtype
@@ -44,7 +44,7 @@ from fastlbp.maps import lbp_operator
 da = require("dask.array", "dask", "fastlbp.dask")
 delayed = require("dask", "dask", "fastlbp.dask").delayed
 
-__all__ = ["extract", "feature_batches", "lbp", "window_bands", "window_histograms"]
+__all__ = ["extract", "lbp", "window_histograms"]
 
 
 class _Strip(NamedTuple):

@@ -88,7 +88,15 @@ def per_class_rates(true: Any, predicted: Any) -> dict[Any, float]:
 def share_of_nearest(true: Any, neighbours: Any) -> float:
     """Hafiane's score: the share of each image's k nearest that have its class, averaged within each class
     and then over the classes. `neighbours` has their labels, in shape (N, k)."""
-    return float(np.mean(list(per_class_rates(true, np.asarray(neighbours)).values())))
+    return float(
+        np.mean(
+            list(
+                per_class_rates(
+                    true, neighbours if isinstance(neighbours, np.ndarray) else np.array(neighbours, object)
+                ).values()
+            )
+        )
+    )
 
 
 class _Separation:
@@ -131,7 +139,7 @@ def stratified_folds(labels: Any, folds: int = 5, seed: int = 0) -> NDArray[np.i
     folds = whole("folds", folds, 2)
     if folds > len(members):
         raise ValueError(f"folds must be at most the {len(members)} images, got {folds}")
-    dealt = np.lexsort((np.random.default_rng(seed).permutation(len(members)), members))
+    dealt = np.lexsort((np.random.default_rng(whole("seed", seed, 0)).permutation(len(members)), members))
     return np.argsort(dealt).astype(np.int64) % folds
 
 
@@ -213,6 +221,8 @@ def _experiment(
     """Test each fold of `tests` against the images of all the other folds."""
     started, descriptor, k = time.perf_counter(), parse_descriptor(descriptor), whole("k", k, 1)
     terms_of(metric, descriptor)
+    if k > (fewest := len(fold_of) - np.bincount(fold_of)[: len(tests)].max()):
+        raise ValueError(f"k must be at most the {fewest} training images, got {k}")
     images, variants = as_images(images, descriptor), [descriptor]
     if not descriptor.is_fitted:
         images, masks = repeatable(images), repeatable(masks)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlbp import _cluster
 from fastlbp._arguments import pair, thread_count
 from fastlbp._batches import UNREADABLE, Done, failure
 from fastlbp._core.engine import Work
 from fastlbp._inputs import as_image, as_overlay, check_axes, scene_of
 from fastlbp._progress import progress_bar
-from fastlbp._windows import Windows
+from fastlbp._windows import Windows, check_window
 from fastlbp.descriptors import Descriptor
 from fastlbp.features import Features, feature_batches, ready
 from fastlbp.io.feature_files import FeatureWriter
@@ -55,56 +55,46 @@ class _WholeImages:
         files = self.files[first:]
         if self.scheduler is None:
             return feature_batches(files, self.descriptor, self.mask, self.threads)
-        cluster = import_module("fastlbp.dask")
-        batches: Batches = cluster.feature_batches(
-            files, self.descriptor, self.mask, self.scheduler, self.threads
-        )
-        return batches
+        return _cluster.feature_batches(files, self.descriptor, self.mask, self.scheduler, self.threads)
 
 
 class _WindowsOfImages(_WholeImages):
     """A row for each window of each file, in reading order. A file that has none keeps one row."""
 
     def lay_out(self, size: tuple[int, int], step: tuple[int, int]) -> None:
+        check_window(size, self.descriptor)
         self.size, self.step, needs = size, step, self.descriptor.needs
         self.shapes: list[tuple[int, int] | Exception] = []
         boxes = []
         for path in self.files:
             try:
                 shape = check_axes(tuple(as_image(path, needs).shape), needs)
-                windows = Windows.over(shape, size, step, self.descriptor)
+                windows = Windows.over(shape, size, step)
                 self.shapes.append(windows.shape)
                 boxes.append(windows.boxes().reshape(-1, 4))
             except UNREADABLE as error:
                 self.shapes.append(failure(path, error))
                 boxes.append(np.zeros((1, 4), np.int64))
         self.paths = [path for path, own in zip(self.files, boxes, strict=True) for _ in range(len(own))]
-        self.boxes = np.concatenate(boxes)
+        self.boxes = boxes[0] if len(boxes) == 1 else np.concatenate(boxes)
 
     def _bands(self, path: str, first_row: int) -> Iterator[Features]:
-        if self.scheduler is None:
-            scene = scene_of(path, self.descriptor.needs, self.mask)
-            windows = Windows.over(scene.pixels.shape[1:], self.size, self.step)
-            bands: Iterator[Any] = windows.bands(scene, self.descriptor, Work(self.threads), first_row)
-        else:
-            bands = import_module("fastlbp.dask").window_bands(
-                path,
-                self.descriptor,
-                self.size,
-                self.step,
-                self.mask,
-                first_row,
-                self.scheduler,
-                self.threads,
-            )
-        return (band[1].reshape(-1, self.descriptor.size) for band in bands)
+        if self.scheduler is not None:
+            how = self.descriptor, self.size, self.step, self.mask, first_row, self.scheduler, self.threads
+            return (features for _, features in _cluster.window_bands(path, *how))
+        scene = scene_of(path, self.descriptor.needs, self.mask)
+        windows = Windows.over(scene.pixels.shape[1:], self.size, self.step)
+        return (
+            band.features for band in windows.bands(scene, self.descriptor, Work(self.threads), first_row)
+        )
 
     def _rows_of(self, path: str, shape: tuple[int, int], done: int) -> Batches:
         left, (first_row, repeated) = shape[0] * shape[1] - done, divmod(done, shape[1])
         try:
-            for features in self._bands(path, first_row):
-                yield Done(len(features) - repeated, features[repeated:])
-                left, repeated = left - len(features) + repeated, 0
+            for band in self._bands(path, first_row):
+                fresh = band.reshape(-1, self.descriptor.size)[repeated:]
+                yield Done(len(fresh), fresh)
+                left, repeated = left - len(fresh), max(repeated - band.shape[0] * band.shape[1], 0)
         except (ConnectionError, TimeoutError):  # the cluster's fault, not the file's
             raise
         except UNREADABLE as error:
@@ -194,5 +184,9 @@ def extract_to_file(
                 )
                 writer.append(some, np.full(rows, error is None))
             advance(count)
-        failed = list(dict.fromkeys(job.paths[row] for row in writer.failed))
+        failed_rows = writer.failed
+        if len(failed_rows) == len(job.paths) and os.path.exists(path):
+            writer.discard()
+            raise ValueError(f"every file failed, so the earlier {os.fspath(path)} is left as it was")
+        failed = list(dict.fromkeys(job.paths[row] for row in failed_rows))
     return Extraction(len(job.paths), writer.done, failed)

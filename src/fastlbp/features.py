@@ -128,7 +128,7 @@ def window_histograms(
     """The features of each whole window of an image.
 
     A window counts the pixels whose centre it holds, and has its own statistics: it is `histogram` with the
-    window as the mask. One that counts no pixel gives zeros.
+    window as the mask, except that a `Grid` is laid over the window. One that counts no pixel gives zeros.
 
     Parameters
     ----------

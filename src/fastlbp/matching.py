@@ -66,25 +66,25 @@ class _Comparison:
             raise _OutOfRange
         return np.require(vectors, dtype, ["C", "A"])
 
-    def blocks(self, dtype: np.dtype[Any]) -> Iterator[tuple[slice, search.Vectors, slice, search.Vectors]]:
-        """Some queries and some of the gallery: which they are, and the same packed."""
+    def blocks(
+        self, dtype: np.dtype[Any], wanted: slice
+    ) -> Iterator[tuple[slice, search.Vectors, slice, search.Vectors]]:
+        """Some of the wanted queries and some of the gallery: which they are, and the same packed."""
         terms = [
             (METRICS.index(term.metric), term.weight, start, term.rows, term.columns)
             for term, start in zip(self.terms, starts_of(self.terms), strict=False)
         ]
         metric = search.Metric(terms, kernels(8 if dtype == np.float32 else 64))
-        fitting, pairs = (
-            max(_BLOCK_ITEMS // self.queries.shape[1], 1),
-            self.threads * _STEP_SUMMANDS // self._pair_cost,
-        )
+        fitting = max(_BLOCK_ITEMS // self.queries.shape[1], 1)
+        pairs = self.threads * _STEP_SUMMANDS // self._pair_cost
         models = max(min(fitting, pairs // 16, len(self.gallery)), 1)
-        asked = max(min(fitting, pairs // models, len(self.queries)), 1)
+        asked = max(min(fitting, pairs // models, wanted.stop - wanted.start), 1)
         gallery = search.Vectors(metric, models, dtype.itemsize, True)
         queries = search.Vectors(metric, asked, dtype.itemsize, False)
         for columns in pieces(0, len(self.gallery), models):
             gallery.fill(self._prepared("gallery", columns, dtype), self.threads)
-            for rows in pieces(0, len(self.queries), asked):
-                if columns.start == 0 or asked < len(self.queries):
+            for rows in pieces(wanted.start, wanted.stop, asked):
+                if columns.start == 0 or asked < wanted.stop - wanted.start:
                     queries.fill(self._prepared("queries", rows, dtype), self.threads)
                 yield rows, queries, columns, gallery
 
@@ -137,7 +137,7 @@ def distances(
 
     def compute(dtype: np.dtype[Any]) -> Distances:
         matrix = np.empty((len(job.queries), len(job.gallery)), dtype)
-        for rows, some_queries, columns, models in job.blocks(dtype):
+        for rows, some_queries, columns, models in job.blocks(dtype, slice(0, len(matrix))):
             search.fill_matrix(some_queries, models, matrix[rows, columns], job.shares, job.threads)
         return matrix
 
@@ -173,14 +173,21 @@ def nearest(
         raise ValueError(f"k must be at most the gallery's {len(job.gallery)} vectors, got {k}")
 
     def compute(dtype: np.dtype[Any]) -> tuple[Distances, NDArray[np.int64]]:
-        shape = (len(job.queries), job.shares, k)
-        least, indices = np.full(shape, np.inf), np.full(shape, np.iinfo(np.int64).max)
-        for rows, some_queries, columns, models in job.blocks(dtype):
-            search.improve_shortlists(
-                some_queries, models, columns.start, least[rows], indices[rows], job.threads
+        found, where = np.empty((len(job.queries), k), job.dtype), np.empty((len(job.queries), k), np.int64)
+        for wanted in pieces(0, len(found), max(_BLOCK_ITEMS // 2 // (job.shares * k), 1)):
+            shape = (wanted.stop - wanted.start, job.shares, k)
+            least, indices = np.full(shape, np.inf), np.full(shape, np.iinfo(np.int64).max)
+            for rows, some_queries, columns, models in job.blocks(dtype, wanted):
+                own = slice(rows.start - wanted.start, rows.stop - wanted.start)
+                search.improve_shortlists(
+                    some_queries, models, columns.start, least[own], indices[own], job.threads
+                )
+            least, indices = least.reshape(shape[0], -1), indices.reshape(shape[0], -1)
+            best = np.lexsort((indices, least))[:, :k] if job.shares * k > 1 else np.zeros_like(indices)
+            found[wanted], where[wanted] = (
+                np.take_along_axis(least, best, 1),
+                np.take_along_axis(indices, best, 1),
             )
-        return least.reshape(shape[0], job.shares * k), indices.reshape(shape[0], job.shares * k)
+        return found, where
 
-    least, indices = job.in_enough_precision(compute)
-    best = np.lexsort((indices, least))[:, :k]
-    return np.take_along_axis(least, best, 1).astype(job.dtype), np.take_along_axis(indices, best, 1)
+    return job.in_enough_precision(compute)

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastlbp import evaluation, features, maps
 from fastlbp._core import stages
-from fastlbp._inputs import as_image
+from fastlbp._inputs import as_image, check_axes
 from fastlbp.descriptors import LBP, LBPV, MBP, Descriptor, parse_descriptor
 from fastlbp.descriptors.local import OnRing
 from fastlbp.descriptors.mappings import class_codes
@@ -60,8 +60,12 @@ def _text(label: object) -> str:
     return str(label).replace("$", r"\$")
 
 
-def _grey(image: Any) -> NDArray[Any]:
-    return np.asarray(as_image(image, LBP().needs)[:, :])
+def _grey(image: Any, most: int | None = None) -> NDArray[Any]:
+    """The image, or as much of its middle as has `most` pixels a side."""
+    pixels = as_image(image, LBP().needs)
+    sides = check_axes(tuple(pixels.shape), LBP().needs)
+    starts = [max(side - (most or side), 0) // 2 for side in sides]
+    return np.asarray(pixels[tuple(slice(start, start + most if most else None) for start in starts)])
 
 
 def _show_grey(ax: Axes, pixels: NDArray[Any]) -> None:
@@ -228,8 +232,11 @@ def segmentation(
 def overview(
     image: Any, descriptor: Descriptor | str = "lbp:8,1,riu2", *, threads: int | None = None
 ) -> Figure:
-    """One figure of the image, its labels, its orientations and its features: what ``fastlbp show`` draws."""
-    descriptor, pixels = parse_descriptor(descriptor), _grey(image)
+    """One figure of the image, its labels, its orientations and its features: what ``fastlbp show`` draws.
+
+    Of a large image, the features are those of the whole and the rest is of its middle 2048 x 2048 pixels.
+    """
+    descriptor, pixels = parse_descriptor(descriptor), _grey(image, _LARGEST_SIDE)
     if not descriptor.is_fitted:
         descriptor = features.fit_descriptor(descriptor, [image], threads=threads)
     pattern = _pattern_of(descriptor)

@@ -43,7 +43,7 @@ def _overlaps(axis: Axis) -> bool:
     return bool((axis.every[1:, 0] < axis.every[:-1, 1]).any())
 
 
-def cells_per_span(axis: Axis) -> int:
+def _cells_per_span(axis: Axis) -> int:
     """The most cells that any span is cut into."""
     first, last = np.searchsorted(np.unique(axis.every), axis.every).T
     return int((last - first).max())
@@ -105,12 +105,21 @@ class Pass:
                     home[...] = sums
 
     def _by_cells(self, scene: Scene, totals: Floats, work: Work) -> None:
-        """Code each pixel of overlapping windows once, and add up the cells of each window."""
-        (rows, row_ranges), (columns, column_ranges) = map(_cells, scene.axes)
-        images, down, across = scene.layout
-        cells = self.run([scene.within(rows, columns)], None, work)
-        strips = np.empty((images, down, len(columns.wanted) * self.columns))
-        binding.add_ranges(cells.reshape(images, len(rows.wanted), -1), row_ranges, strips, self.whole)
+        """Code each pixel of overlapping windows once, and add up the cells of each window.
+
+        If one window's cells would not fit in a table, only the columns are cut, and each row of windows is
+        coded by itself.
+        """
+        (rows, whole_columns), (images, down, across) = scene.axes, scene.layout
+        (columns, column_ranges), row_ranges = _cells(whole_columns), None
+        if _cells_per_span(rows) * _cells_per_span(whole_columns) * self.columns <= TABLE_ITEMS:
+            rows, row_ranges = _cells(rows)
+        cut = scene.within(rows, columns)
+        strips = cells = np.zeros((cut.owners, self.columns))
+        self._by_pieces(cut, cells, None, work, pooled=False)
+        if row_ranges is not None:
+            strips = np.empty((images, down, len(columns.wanted) * self.columns))
+            binding.add_ranges(cells.reshape(images, len(rows.wanted), -1), row_ranges, strips, self.whole)
         windows = totals.reshape(images * down, across, self.columns)
         binding.add_ranges(
             strips.reshape(images * down, -1, self.columns), column_ranges, windows, self.whole
@@ -122,7 +131,7 @@ class Pass:
             return False
         if any(start == stop for start, stop in (rows.extent, columns.extent)):
             return False
-        return cells_per_span(rows) * cells_per_span(columns) * self.columns <= TABLE_ITEMS
+        return _cells_per_span(columns) * self.columns <= TABLE_ITEMS
 
     def run(self, scenes: list[Scene], statistics: Floats | None, work: Work, pooled: bool = False) -> Floats:
         """The totals of each owner or, if `pooled`, of them all in one row."""

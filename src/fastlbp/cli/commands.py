@@ -1,6 +1,5 @@
 """Each command calls the library and prints what it returns. A docstring here is the command's help."""
 
-import csv
 import json
 import os
 import sys
@@ -12,10 +11,9 @@ from typing import Any
 import fastlbp as fl
 from fastlbp import evaluation
 from fastlbp._batches import gathered
-from fastlbp.cli.printing import complain, print_report
+from fastlbp.cli.printing import complain, print_report, print_row
 from fastlbp.features import feature_batches
 from fastlbp.io.archive import check_output
-from fastlbp.io.csv_text import text_cell
 
 
 def _on_terminal() -> bool:
@@ -62,6 +60,7 @@ def train(options: Namespace) -> None:
     _check_output(options.output, options.dataset)
     model = fl.TextureClassifier(options.descriptor, options.metric, options.k, threads=options.threads)
     dataset = fl.load_dataset(options.dataset, problem=options.problem)
+    _check_output(options.output, *dataset.paths)
     dataset = dataset if dataset.is_train is None else dataset.train
     model.fit(dataset.paths, dataset.labels, progress=_on_terminal()).save(options.output)
     print(f"Learnt {len(dataset):,} images in {len(model.classes_):,} classes, and wrote {options.output}")
@@ -86,15 +85,15 @@ def predict(options: Namespace) -> int:
         fl.TextureClassifier.load(options.model, threads=options.threads),
         fl.find_images(options.paths),
     )
-    table, failures, records = csv.writer(sys.stdout, lineterminator="\n"), 0, []
+    failures, records = 0, []
     for number, (label, ok) in enumerate(_answers(model, paths, options.reject)):
         failures += not ok
         if options.json:
             records.append({"path": paths[number], "label": label, "ok": ok})
             continue
         if not number:
-            table.writerow(["path", "label"])
-        table.writerow([text_cell(paths[number]), text_cell(label) if ok else ""])
+            print_row("path", "label")
+        print_row(paths[number], label if ok else "")
     if options.json:
         print(json.dumps(records, default=str))
     return bool(failures)
@@ -120,8 +119,8 @@ def segment(options: Namespace) -> None:
         options.image, options.output, options.window, options.step, options.mask, reject=options.reject,
         progress=_on_terminal(),
     )  # fmt: skip
-    rows = [(index, text_cell(label)) for index, label in enumerate(model.classes_.tolist())]
-    csv.writer(sys.stdout, lineterminator="\n").writerows([("index", "label"), *rows])
+    for row in [("index", "label"), *enumerate(model.classes_.tolist())]:
+        print_row(*row)
 
 
 def show(options: Namespace) -> None:

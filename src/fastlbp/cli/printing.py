@@ -1,14 +1,23 @@
 """Text for people."""
 
+import csv
+import io
 import sys
 
 from fastlbp.evaluation import Report
+from fastlbp.io.csv_text import text_cell
 
 
 def complain(problem: object) -> None:
     if isinstance(problem, OSError) and problem.filename and problem.strerror:
         problem = f"{problem.filename}: {problem.strerror}"
     print(f"fastlbp: {str(problem) or type(problem).__name__}", file=sys.stderr)
+
+
+def print_row(*cells: object) -> None:
+    """A line of CSV. Only with its own line ending does the writer quote both kinds of line break."""
+    csv.writer(line := io.StringIO()).writerow(map(text_cell, cells))
+    print(line.getvalue().removesuffix("\r\n"))
 
 
 def print_report(report: Report) -> None:

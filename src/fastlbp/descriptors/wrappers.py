@@ -25,6 +25,7 @@ _COMBINE: dict[str, Callable[..., Floats]] = {
     "max": np.max,
     "mean": np.mean,
 }
+_LARGEST_PYRAMID = 1 << 21
 
 
 @dataclasses.dataclass(frozen=True)
@@ -237,6 +238,11 @@ class Pyramid(_Wrapper, kind="pyramid"):
             levels=whole("levels", self.levels, 1, 6), combine=one_of("combine", self.combine, _COMBINE)
         )
         super().__post_init__()
+        if self.levels > 1 and self.footprint > _LARGEST_PYRAMID:
+            raise ValueError(
+                f"the sub-images of {self} would have {self.footprint:,} features in all, "
+                f"above the limit of {_LARGEST_PYRAMID:,}; use fewer levels or a shorter descriptor"
+            )
         if self._has_weights:
             raise ValueError(
                 f"levels are compared whole, so weigh pyramids, not their parts; got {self.descriptor}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +39,16 @@ def to_grey(image: ArrayLike, *, channel_axis: int = -1) -> NDArray[Any]:
     >>> to_grey(np.array([[[255, 0, 0], [9, 9, 9]]], np.uint8))
     array([[76,  9]], dtype=uint8)
     """
+    if hasattr(
+        image, "getbands"
+    ):  # Pillow's channels may be a palette's indices, or not red, green and blue.
+        from .pillow import from_pillow
+
+        return from_pillow(image)  # type: ignore[arg-type]
+    if isinstance(image, str | os.PathLike):
+        raise TypeError(
+            f"image must be an array or a Pillow image; read_image({image!r}) gives a file in grey"
+        )
     pixels = np.asarray(image)
     if pixels.dtype.kind not in "buif":
         raise TypeError(f"image must hold booleans, integers or floats, got dtype {pixels.dtype}")

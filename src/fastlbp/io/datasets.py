@@ -12,7 +12,7 @@ import numpy as np
 
 from .label_table import read_label_table
 from .outex import outex_problems, read_outex
-from .paths import images_under, is_litter
+from .paths import has_image_suffix, images_under, is_litter
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -95,6 +95,10 @@ def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = No
         rows, class_order = read_outex(path, problem)
     elif problem is not None:
         raise ValueError(f"problem={problem!r} is for Outex suites, and {path} has no NNN/train.txt")
+    elif has_image_suffix(path):
+        raise ValueError(
+            f"{path} is one image; a data set is a folder per class, a CSV file or an Outex suite"
+        )
     else:
         rows = _read_folders(path) if os.path.isdir(path) else read_label_table(path)
     paths, labels, is_train = zip(*rows, strict=True)

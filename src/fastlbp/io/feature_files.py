@@ -77,7 +77,7 @@ class FeatureWriter:
         }
         self._journal = Journal(self._path + ".journal", len(names), identity, resume)
         self._table = Table(self._journal, paths, list(names), descriptor_json, settings_json, boxes)
-        self.done = self._journal.rows
+        self.done, self._discarded = self._journal.rows, False
 
     @property
     def failed(self) -> list[int]:
@@ -104,6 +104,10 @@ class FeatureWriter:
             raise ValueError(f"features has {len(ok)} rows, but only {left} paths are left")
         self._journal.append(features, ok)
 
+    def discard(self) -> None:
+        """Keep no journal when the block ends with an exception: there is nothing worth resuming."""
+        self._discarded = True
+
     def __enter__(self) -> Self:
         return self
 
@@ -118,7 +122,7 @@ class FeatureWriter:
                 self._write(self._path, self._table)
                 published = True
         finally:
-            self._journal.close(remove=published or stored == 0)
+            self._journal.close(remove=published or self._discarded or stored == 0)
 
 
 def _file_states(paths: Sequence[str], output: str) -> Iterator[bytes]:
@@ -187,6 +191,8 @@ def load_features(path: str | os.PathLike[str]) -> Features:
     ValueError
         If the file is damaged, is something else, or comes from a newer fastlbp.
     """
+    if os.fspath(path).lower().endswith((".npy", ".csv", ".parquet")):
+        raise ValueError(f"load_features reads .npz files; NumPy, pandas or pyarrow reads {os.fspath(path)}")
     _, _, arrays = read_archive(path, KIND, VERSION)
     try:
         features, paths, names, ok = (arrays[name] for name in ("features", "paths", "names", "ok"))

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from unicodedata import normalize
@@ -11,6 +12,19 @@ from .pieces import is_zarr
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".gif", ".webp", ".ras", ".sun"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".tif", ".tiff", ".btf", ".svs", ".npy", ".zarr"),
+)
+_UNREAD_SUFFIXES = (
+    ".avif",
+    ".heic",
+    ".heif",
+    ".jp2",
+    ".jxl",
+    ".dcm",
+    ".tga",
+    ".exr",
+    ".ndpi",
+    ".czi",
+    ".nd2",
 )
 _LIST_SUFFIXES = (".txt", ".lst")
 _LITTER_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
@@ -75,6 +89,10 @@ def images_under(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
         return
     with os.scandir(folder) as entries:
         children = sorted((entry.path, entry.is_dir()) for entry in entries if not is_litter(entry.name))
+    if unread := [path for path, _ in children if path.lower().endswith(_UNREAD_SUFFIXES)]:
+        warnings.warn(
+            f"left out {len(unread)} images of a format that is not read, such as {unread[0]}", stacklevel=2
+        )
     for path, is_folder in children:
         if is_folder and not is_zarr(path):
             yield from images_under(path, (*ancestors, real))
