@@ -18,6 +18,9 @@ from bench.timing import Call, best_seconds, duration, table_head, table_row
 from fastlbp.sklearn import LBPTransformer
 
 TUNED = "lbp:16,2,riu2"
+# Arithmetic for one vector of pixels, counted in the kernels: 12 interpolated neighbours and 4 on the grid, then
+# pairing the pixels, labelling the codes and counting the labels.
+TUNED_OPERATIONS = 12 * 5 + 4 * 2 + 4 + 22 + 11
 
 
 class Case(NamedTuple):
@@ -166,15 +169,16 @@ def matching_cases(scratch: Path) -> Iterator[Case]:
 
 
 def _print_limits() -> None:
-    memory = np.ones(1 << 29, np.uint8)
-    cached = memory[: 1 << 14]
-    (far,), (near,) = (
-        best_seconds(memory.max),
-        best_seconds(partial(np.broadcast_to(cached, (1 << 12, 1 << 14)).max)),
-    )
+    """What the machine allows, beside what the tuned case takes of it."""
+    memory, image = np.ones(1 << 29, np.uint8), natural(1000, 1203)
+    cached = np.broadcast_to(memory[: 1 << 14], (1 << 12, 1 << 14))
+    far, near, tuned = best_seconds(memory.max, cached.max, partial(fl.histogram, image, TUNED, threads=1))
+    lanes = {"avx512": 16, "avx2": 8, "baseline": 4}[fl.info()["cpu"]]
+    operations, pixels = TUNED_OPERATIONS / lanes, image.size / tuned / 1e9
     print(
-        f"One core reads {memory.size / far / 1e9:.0f} GB/s from memory "
-        f"and {(1 << 26) / near / 1e9:.0f} GB/s from cache.\n"
+        f"One core reads {memory.size / far / 1e9:.0f} GB/s from memory and {cached.size / near / 1e9:.0f} GB/s "
+        f"from cache. The tuned case reads {pixels:.1f} GB/s, and does about {operations:.1f} vector operations a "
+        f"pixel, or {operations * pixels:.0f} a nanosecond.\n"
     )
 
 

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -194,3 +195,13 @@ def test_bands_narrower_than_a_row_of_windows(run, monkeypatch):
     np.testing.assert_array_equal(
         np.load("out.npy"), fl.window_histograms(image, "lbp", 16, step=4).reshape(-1, 10)
     )
+
+
+def test_folders_that_would_be_misread(run, tmp_path):
+    assert "has one class" in run("train . -d lbp -o model.npz")[2]
+    shutil.copytree("set", "split/Training")
+    shutil.copytree("set", "split/validation")
+    assert "both train and test" in run("evaluate split -d lbp")[2]
+    (tmp_path / "split/validation/cloud").rename("split/validation/Cloud")
+    (tmp_path / "split/validation").rename("split/testing")
+    assert "test classes ['Cloud']" in run("evaluate split -d lbp")[2]

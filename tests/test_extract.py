@@ -170,3 +170,10 @@ def test_a_stored_array_may_have_its_channels_first(tmp_path):
     assert_array_equal(
         fl.histogram(tmp_path / "bands.npy", fl.Channels(TEXT, 3, channel_axis=0)), EXPECTED[:3].ravel()
     )
+
+
+def test_a_damaged_pillow_image_from_a_generator_keeps_its_row(paths, tmp_path):
+    (tmp_path / "cut.png").write_bytes(paths[0].read_bytes()[:200])
+    with pytest.warns(fl.UnreadableImageWarning, match="truncated"):
+        features = fl.extract(map(Image.open, [tmp_path / "cut.png", paths[1]]), TEXT, on_error="nan")
+    assert_array_equal(features, [EXPECTED[0] * np.nan, EXPECTED[1]])

@@ -11,6 +11,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 UNREADABLE = (OSError, ValueError, TypeError, ImportError)
 _GROUP_PIXELS = 1 << 21
-_GROUP_FILES = 32
+_GROUP_FILES = 64
 
 
 class Done(NamedTuple, Generic[T]):
@@ -149,7 +150,8 @@ def _kept(image: Any) -> Any:
     if isinstance(image, np.memmap) and image.size > _GROUP_PIXELS:
         return image
     if isinstance(image, np.ndarray) or is_pillow(image):
-        return image.copy()
+        with suppress(OSError, ValueError):  # a file that fails to load fails again, in its turn
+            return image.copy()
     if isinstance(image, memoryview | list):
         return np.array(image)
     return image.clone() if hasattr(image, "clone") else image
@@ -237,13 +239,20 @@ class Batches(Generic[T]):
             except UNREADABLE as error:
                 done += [*self._measure(held, threads), self._failure(item, error)]
                 held, pixels = [], 0
-            if pixels >= _GROUP_PIXELS // 2:
+            if pixels >= _GROUP_PIXELS:
                 done += self._measure(held, threads)
                 held, pixels = [], 0
         return done + self._measure(held, threads)
 
-    def _groups(self, items: Iterator[_Item], steady: bool, workers: int) -> Iterator[list[_Item]]:
-        """Files and arrays apart. Groups of files start small, so that a few large files are shared out too."""
+    def _files_in_group(self, position: int, count: int | None, workers: int) -> int:
+        """Many, since each group costs a hand-over, but few where the end may be near, to share the last out."""
+        ahead = position // 4 if count is None else count - position
+        return min(self._most, _GROUP_FILES, 1 + ahead // (3 * workers))
+
+    def _groups(
+        self, items: Iterator[_Item], count: int | None, steady: bool, workers: int
+    ) -> Iterator[list[_Item]]:
+        """Files and arrays apart."""
         group: list[_Item] = []
         pixels = 0
         for item in items:
@@ -252,11 +261,7 @@ class Batches(Generic[T]):
                 yield group
                 group, pixels = [], 0
             pixels += 0 if is_file else _pixels(item.image)
-            most = (
-                min(self._most, _GROUP_FILES, 1 + item.position // (16 * workers))
-                if is_file
-                else min(self._most, 256)
-            )
+            most = self._files_in_group(item.position, count, workers) if is_file else min(self._most, 256)
             full = len(group) + 1 >= most or pixels >= _GROUP_PIXELS
             if not steady and (is_file or not full):
                 item = item._replace(image=_kept(item.image), mask=_kept(item.mask))  # noqa: PLW2901
@@ -278,7 +283,7 @@ class Batches(Generic[T]):
         pending: deque[Future[list[Done[T]]]] = deque()
         with ThreadPoolExecutor(workers, "fastlbp") as pool:
             try:
-                for group in self._groups(_items(images, masks), steady, workers):
+                for group in self._groups(_items(images, masks), length(images), steady, workers):
                     pooled = workers > 1 and is_path(group[0].image)
                     if pooled:
                         pending.append(pool.submit(self._run, group, 1))

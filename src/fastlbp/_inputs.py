@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import os
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,13 +58,20 @@ def _is_small(array: Any) -> bool:
     return hasattr(array, "__array__") and math.prod(array.shape) <= PIECE * PIECE
 
 
+@cache
+def _readers() -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Imported when first needed, and only once: an import statement costs a small file 2% of its time."""
+    from fastlbp.io.images import from_pillow
+    from fastlbp.io.large import open_image
+
+    return open_image, from_pillow
+
+
 def as_image(image: Any, needs: Needs, name: str = "image") -> Any:
     """(H, W), or with its channels where `needs` has them."""
     if type(image) is np.ndarray or not (is_path(image) or is_pillow(image)):
         return as_array(image, name)
-    from fastlbp.io.images import from_pillow
-    from fastlbp.io.large import open_image
-
+    open_image, from_pillow = _readers()
     colour = needs.channels is not None
     if is_path(image):
         pixels = open_image(image, colour=colour)

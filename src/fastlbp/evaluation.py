@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import time
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -299,6 +300,10 @@ def evaluate(
         raise ValueError("the data set's split must have both training and test images")
     else:
         fold_of, tests = dataset.is_train.astype(np.int64), range(1)
+        if unseen := sorted(set(dataset.test.classes) - set(dataset.train.classes)):
+            warnings.warn(
+                f"no training image has the test classes {unseen}, so they count as wrong", stacklevel=2
+            )
     report = _experiment(
         dataset.paths, dataset.labels, None, fold_of, tests, descriptor, metric, k, threads, progress
     )

@@ -207,7 +207,8 @@ def region_histograms(
     features = np.zeros((len(owners), descriptor.size), feature_dtype(normalize))
     counts, found = np.zeros(len(owners), np.int64), owners >= 0
     ids = np.empty(0, np.uint64) if scene.region_ids is None else scene.region_ids
-    most = max((1 << 22) // descriptor.footprint, 1)  # regions whose totals are held at once
+    # The regions whose totals are held at once. Each lot is a pass over the image, so there are eight at most.
+    most = max((1 << 22) // descriptor.footprint, -(-len(ids) // 8), 1)
     for first in range(0, len(ids), most):
         some, counted = _measure(
             scene._replace(region_ids=ids[first : first + most]), descriptor, normalize, threads

@@ -7,6 +7,8 @@ import sys
 from fastlbp.evaluation import Report
 from fastlbp.io.csv_text import text_cell
 
+_MOST_CLASSES = 100
+
 
 def complain(problem: object) -> None:
     if isinstance(problem, OSError) and problem.filename and problem.strerror:
@@ -31,6 +33,11 @@ def print_report(report: Report) -> None:
         f"time              {seconds['features']:.2f} s for features, {seconds['matching']:.2f} s for matching"
     )
 
+    if len(report.classes) > _MOST_CLASSES:
+        print(
+            f"\nWith more than {_MOST_CLASSES} classes, only --json has each one's rate and the confusion matrix."
+        )
+        return
     rates, confusion = report.per_class, report.confusion
     name_width = max(len(str(label)) for label in [*report.classes, "class"])
     width = 1 + len(str(max(confusion.max(), len(confusion))))

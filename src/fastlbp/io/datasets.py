@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import warnings
 from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
@@ -16,6 +17,8 @@ from .paths import has_image_suffix, images_under, is_litter
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+_SPLIT_FOLDERS = ("train", "training", "test", "testing", "val", "valid", "validation")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,9 +110,12 @@ def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = No
 
 
 def _read_folders(root: str) -> list[tuple[str, str, bool | None]]:
-    parts = {name.lower(): folder for name, folder in _subfolders(root) if name.lower() in ("train", "test")}
-    if len(parts) == 2:
-        return _read_classes(parts["train"], True) + _read_classes(parts["test"], False)
+    parts = {name.lower(): folder for name, folder in _subfolders(root) if name.lower() in _SPLIT_FOLDERS}
+    train, test = (
+        [parts[name] for name in (word, f"{word}ing") if name in parts] for word in ("train", "test")
+    )
+    if len(train) == len(test) == 1:
+        return _read_classes(train[0], True) + _read_classes(test[0], False)
     for folder in parts.values():
         if _subfolders(folder):  # Otherwise it is a class that happens to have this name.
             raise ValueError(f"{root} needs both train and test folders for a split; or load {folder} itself")
@@ -119,6 +125,10 @@ def _read_folders(root: str) -> list[tuple[str, str, bool | None]]:
     )
     if tables and rows[0][1] == rows[-1][1]:
         raise ValueError(f"{root} has one class folder and a table: load {os.path.join(root, tables[0])}")
+    if rows[0][1] == rows[-1][1] and len(_subfolders(only := os.path.join(root, rows[0][1]))) > 1:
+        warnings.warn(
+            f"{root} has one class; if the classes are the folders in {only}, load that", stacklevel=3
+        )
     return rows
 
 

@@ -55,7 +55,10 @@ def read_image(
     path = os.fspath(path)
     with naming(path):
         start = read_start(path)
-        return open_array(path, colour, page).whole() if start is None else decode(path, start, colour, page)
+        pixels = (
+            open_array(path, colour, page).whole() if start is None else decode(path, start, colour, page)
+        )
+    return np.require(pixels, requirements="W")
 
 
 def read_start(path: str) -> bytes | None:

@@ -32,7 +32,7 @@ def open_image(path: str | os.PathLike[str], *, colour: bool = False) -> NDArray
     -------
     ndarray or PiecewiseImage
         Either has ``shape``, ``dtype`` and ``ndim``, and ``image[top:bottom, left:right]`` is an array of
-        the pixels that `read_image` gives.
+        the pixels that `read_image` gives. An array may be read-only.
     """
     path = os.fspath(path)
     with naming(path):

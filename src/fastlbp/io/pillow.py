@@ -36,8 +36,9 @@ def from_pillow(image: Image, *, colour: bool = False) -> NDArray[Any]:
     -------
     ndarray
         (H, W), or with `colour` (H, W, 3) for colour and palette images and (H, W, 1) for grey ones.
+        It may be read-only.
     """
-    pixels = np.array(_grey_or_rgb(image, colour))
+    pixels = np.asarray(_grey_or_rgb(image, colour))
     return finish(upright(pixels, orientation(image)), colour)
 
 
