@@ -2,6 +2,7 @@
 #
 # Terms that are not rolled come first, a panel at a time. Rolled terms cost P times as much, so a search
 # computes them only for the models whose lower bound does not already rule them out.
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from fastlbp._core.comparison cimport EXHAUSTIVE, GALLERY_BLOCK, QUERY_BLOCK, Comparison, Layout, Shortlist, Term
@@ -47,19 +48,21 @@ cdef inline void compare_panel(
         store_real(bounds, total * all_real(0.9999) + rest)
 
 
-cdef inline real add_rolled(const Comparison* job, Py_ssize_t q, Py_ssize_t g, real total) noexcept nogil:
+cdef inline real add_rolled(const Comparison* job, Py_ssize_t q, Py_ssize_t g, real total, double worst) noexcept nogil:
+    """The whole distance or, if that is worse than `worst`, perhaps only something that is worse too."""
     cdef const Layout* layout = &job.layout
     cdef const Term* term
     cdef Py_ssize_t t
     for t in range(layout.term_count):
         term = &layout.terms[t]
-        if term.measure >= EXHAUSTIVE:
+        if term.measure >= EXHAUSTIVE and term.weight:
             total += <real>term.weight * rolled_distance(
                 term,
                 <real*>job.queries.rolled + 2 * (q * layout.places + term.place),
                 <real*>job.gallery.rolled + g * layout.places + term.place,
                 job.queries.peaks + 2 * (q * layout.term_count + t),
-                job.gallery.peaks + 2 * (g * layout.term_count + t))
+                job.gallery.peaks + 2 * (g * layout.term_count + t),
+                (worst * 1.0001 + 1e-30 - total) / term.weight)
     return total
 
 
@@ -79,7 +82,7 @@ cdef inline void search_block(
     for g in range(likeliest, likeliest + count):  # a near model early rules out the most
         g -= count if g >= count else 0
         if bounds[g] <= best.distances[0]:
-            offer(best, add_rolled(job, q, first + g, sums[g]), job.first_index + first + g)
+            offer(best, add_rolled(job, q, first + g, sums[g], best.distances[0]), job.first_index + first + g)
 
 
 cdef inline void compare(
@@ -104,7 +107,9 @@ cdef inline void compare(
             if job.matrix:
                 row = <real*>(job.matrix + (first_query + q) * job.matrix_step) + first
                 for g in range(count):
-                    row[g] = add_rolled(job, first_query + q, first + g, sums[q][g]) if rolled else sums[q][g]
+                    row[g] = sums[q][g]
+                for g in range(count if rolled else 0):
+                    row[g] = add_rolled(job, first_query + q, first + g, row[g], INFINITY)
             else:
                 at = ((first_query + q) * job.shares + share) * job.best.k
                 best = Shortlist(job.best.distances + at, job.best.indices + at, job.best.k)

@@ -89,41 +89,57 @@ cdef inline vreal rolled_bound(const Term* term, const real* query, const real* 
             - all_real(1e-9 * mass))
 
 
-cdef inline real chi2_of_roll(const real* query, const real* model, Py_ssize_t bins) noexcept nogil:
-    """Along the bins of one pair, in sixteen partial sums however many vectors that takes."""
-    cdef vreal sums[16]
-    cdef vreal a1, b1, a2, b2
-    cdef real inside[32]
-    cdef Py_ssize_t whole = bins & -32, at, i
+cdef inline void add_32_bins(const real* query, const real* model, const real* inside, vreal* sums) noexcept nogil:
+    """To sixteen partial sums, however many vectors that takes. `inside` is NULL, or 0 for bins past the end."""
+    cdef vreal a1, b1, a2, b2, d1, d2
+    cdef int v
+    for v in range(16 // LANES):
+        a1, b1 = load_real(query + v * LANES), load_real(model + v * LANES)
+        a2, b2 = load_real(query + v * LANES + 16), load_real(model + v * LANES + 16)
+        d1, d2 = a1 - b1, a2 - b2
+        if inside:
+            d1, d2 = d1 * load_real(inside + v * LANES), d2 * load_real(inside + v * LANES + 16)
+        sums[v] += chi2_of_two(d1, a1 + b1, d2, a2 + b2)
+
+
+cdef inline real sum_sixteen(const vreal* sums) noexcept nogil:
+    cdef vreal folded[16]
     cdef int v, half = 16 // LANES // 2
     for v in range(16 // LANES):
+        folded[v] = sums[v]
+    while half:
+        for v in range(half):
+            folded[v] += folded[v + half]
+        half //= 2
+    return sum_lanes(folded[0])
+
+
+cdef inline real chi2_of_roll(const real* query, const real* model, Py_ssize_t bins, real limit) noexcept nogil:
+    """Along the bins of one pair. Sums only grow, so it gives up, with infinity, once they pass the limit."""
+    cdef vreal sums[16]
+    cdef real inside[32]
+    cdef Py_ssize_t whole = bins & -32, start, at
+    cdef int v
+    for v in range(16 // LANES):
         sums[v] = all_real(0)
-    for at in range(0, whole, 32):
-        for v in range(16 // LANES):
-            i = at + v * LANES
-            a1, b1 = load_real(query + i), load_real(model + i)
-            a2, b2 = load_real(query + i + 16), load_real(model + i + 16)
-            sums[v] += chi2_of_two(a1 - b1, a1 + b1, a2 - b2, a2 + b2)
+    for start in range(0, whole, 192):
+        if start and sum_sixteen(sums) > limit:
+            return INFINITY
+        for at in range(start, min(start + 192, whole), 32):
+            add_32_bins(query + at, model + at, NULL, sums)
     if whole < bins:
         for v in range(32):
             inside[v] = v < <int>(bins - whole)
-        for v in range(16 // LANES):
-            i = whole + v * LANES
-            a1, b1 = load_real(query + i), load_real(model + i)
-            a2, b2 = load_real(query + i + 16), load_real(model + i + 16)
-            sums[v] += chi2_of_two((a1 - b1) * load_real(inside + v * LANES), a1 + b1,
-                                   (a2 - b2) * load_real(inside + v * LANES + 16), a2 + b2)
-    while half:
-        for v in range(half):
-            sums[v] += sums[v + half]
-        half //= 2
-    return sum_lanes(sums[0])
+        add_32_bins(query + whole, model + whole, inside, sums)
+    return sum_sixteen(sums)
 
 
 cdef inline real rolled_distance(
-    const Term* term, const real* query, const real* model, const int32_t* query_peaks, const int32_t* model_peaks
+    const Term* term, const real* query, const real* model, const int32_t* query_peaks, const int32_t* model_peaks,
+    real limit,
 ) noexcept nogil:
-    """The least chi² over every roll, or over those that bring principal orientations together."""
+    """The least chi² over every roll, or over those that bring principal orientations together. If that is above
+    the limit, so is the result."""
     cdef Py_ssize_t points = term.columns, roll, i
     cdef Py_ssize_t rolls = points if term.measure == EXHAUSTIVE else 1 if term.measure == PD1 else 4
     cdef real closest = INFINITY
@@ -132,5 +148,5 @@ cdef inline real rolled_distance(
         if term.measure != EXHAUSTIVE:
             roll = query_peaks[i & 1] - model_peaks[i >> 1]
             roll += points if roll < 0 else 0
-        closest = min(closest, chi2_of_roll(query + roll * term.rows, model, term.rows * points))
+        closest = min(closest, chi2_of_roll(query + roll * term.rows, model, term.rows * points, min(closest, limit)))
     return closest
