@@ -11,8 +11,6 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -24,17 +22,24 @@ from fastlbp._core.formats import fixed_format, readable_dtype
 from fastlbp._core.scene import Scene
 from fastlbp._core.threads import thread_budget
 from fastlbp._inputs import (
-    as_array,
     as_overlay,
     check_axes,
     format_of,
     is_path,
     is_pillow,
     readable_stack,
-    refuse_colour,
     refuse_unusable,
     scene_of,
     stack_mask,
+)
+from fastlbp._sources import (
+    Item,
+    check_one_each,
+    is_one_mask,
+    is_stack,
+    items_of,
+    kept,
+    length,
 )
 from fastlbp.descriptors import Descriptor
 
@@ -85,109 +90,6 @@ def gathered(batches: Iterable[Done[NDArray[Any]]], size: int) -> Iterator[Done[
     yield Done(rows, np.concatenate(held))
 
 
-class _Item(NamedTuple):
-    position: int
-    image: Any
-    mask: Any
-
-
-def is_stack(images: object) -> bool:
-    dtype = getattr(images, "dtype", None)
-    return hasattr(images, "shape") and dtype is not None and getattr(dtype, "kind", "f") not in "OUS"
-
-
-def as_images(images: Any, descriptor: Descriptor) -> Any:
-    """A stack, or something that yields images. One path stands for the files that it names."""
-    if is_path(images):
-        from fastlbp.io.paths import find_images
-
-        return find_images(images)
-    if hasattr(images, "iloc"):  # pandas, whose index plays no part
-        if images.ndim == 2 and images.shape[1] != 1:
-            raise ValueError(
-                f"images must have one column, of paths or images, got {images.shape[1]}; choose one"
-            )
-        return list(images if images.ndim == 1 else images.iloc[:, 0])
-    if (
-        isinstance(images, np.ndarray) and images.shape[1:] == (1,) and not is_stack(images)
-    ):  # a column of paths
-        return images[:, 0]
-    if is_pillow(images) or not (
-        is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__")
-    ):
-        raise TypeError(
-            f"images must be a stack or an iterable of images, got {type(images).__name__}; try [image]"
-        )
-    if not is_stack(images):
-        return images
-    stack, axes = as_array(images, "images"), 4 if descriptor.needs.channels else 3
-    if not descriptor.needs.channels:
-        refuse_colour(tuple(stack.shape), "images")
-    if len(stack.shape) != axes:
-        raise ValueError(
-            f"images must be a stack with {axes} axes, got shape {tuple(stack.shape)}; try [image] for one"
-        )
-    return stack
-
-
-def length(images: Any) -> int | None:
-    try:
-        return int(images.shape[0]) if is_stack(images) else len(images)
-    except TypeError:  # a generator, bare or in a progress bar
-        return None
-
-
-def _each(images: Any) -> Iterable[Any]:
-    return (images[i] for i in range(images.shape[0])) if is_stack(images) else images
-
-
-def is_one_mask(masks: Any) -> bool:
-    return is_path(masks) or is_pillow(masks) or (is_stack(masks) and len(masks.shape) == 2)
-
-
-def _kept(image: Any) -> Any:
-    """Safe from an iterator that yields one buffer again and again."""
-    if isinstance(image, np.memmap) and image.size > _GROUP_PIXELS:
-        return image
-    if isinstance(image, np.ndarray) or is_pillow(image):
-        with suppress(OSError, ValueError):  # a file that fails to load fails again, in its turn
-            return image.copy()
-    if isinstance(image, memoryview | list):
-        return np.array(image)
-    return image.clone() if hasattr(image, "clone") else image
-
-
-def repeatable(images: Any) -> Any:
-    """The same images or masks, for work that goes over them twice."""
-    once_only = isinstance(images, Iterable) and not hasattr(images, "__getitem__")
-    return [_kept(image) for image in images] if once_only else images
-
-
-def chosen(images: Any, positions: NDArray[np.intp]) -> Any:
-    """Some of the images or masks that `repeatable` gave."""
-    if images is None or is_one_mask(images):
-        return images
-    each = images if is_stack(images) else list(images)
-    return (each[position] for position in positions.tolist())
-
-
-def check_one_each(images: Any, name: str, count: int | None) -> None:
-    """As far as it can be told without consuming anything."""
-    if count is not None and length(images) not in (None, count):
-        raise ValueError(f"{name} must have one entry for each of the {length(images)} images, got {count}")
-
-
-def _items(images: Any, masks: Any) -> Iterator[_Item]:
-    shared = masks is None or is_one_mask(masks)
-    each_mask, missing = iter(repeat(masks) if shared else _each(masks)), object()
-    for position, image in enumerate(_each(images)):
-        if (mask := next(each_mask, missing)) is missing:
-            raise ValueError(f"masks must have one mask for each image, but ended after {position}")
-        yield _Item(position, image, mask)
-    if not shared and next(each_mask, missing) is not missing:
-        raise ValueError("masks must have one mask for each image, but has more")
-
-
 def _pixels(image: Any) -> int:
     return image.width * image.height if is_pillow(image) else math.prod(getattr(image, "shape", ()))
 
@@ -214,11 +116,11 @@ class Batches(Generic[T]):
                 refuse_unusable(scene)
         return result
 
-    def _failure(self, item: _Item, error: Exception) -> Done[T]:
+    def _failure(self, item: Item, error: Exception) -> Done[T]:
         name = os.fspath(item.image) if is_path(item.image) else f"images[{item.position}]"
         return Done(1, None, failure(name, error))
 
-    def _measure(self, held: list[tuple[_Item, Scene]], threads: int | None) -> list[Done[T]]:
+    def _measure(self, held: list[tuple[Item, Scene]], threads: int | None) -> list[Done[T]]:
         """All at once or, to find out which is at fault, one by one."""
         try:
             return [Done(len(held), self._apply([scene for _, scene in held], threads))] if held else []
@@ -227,9 +129,9 @@ class Batches(Generic[T]):
                 return [self._failure(held[0][0], error)]
         return [done for one in held for done in self._measure([one], threads)]
 
-    def _run(self, items: list[_Item], threads: int | None) -> list[Done[T]]:
+    def _run(self, items: list[Item], threads: int | None) -> list[Done[T]]:
         done: list[Done[T]] = []
-        held: list[tuple[_Item, Scene]] = []
+        held: list[tuple[Item, Scene]] = []
         pixels = 0
         for item in items:
             self._checkpoint()
@@ -250,10 +152,10 @@ class Batches(Generic[T]):
         return min(self._most, _GROUP_FILES, 1 + ahead // (3 * workers))
 
     def _groups(
-        self, items: Iterator[_Item], count: int | None, steady: bool, workers: int
-    ) -> Iterator[list[_Item]]:
+        self, items: Iterator[Item], count: int | None, steady: bool, workers: int
+    ) -> Iterator[list[Item]]:
         """Files and arrays apart."""
-        group: list[_Item] = []
+        group: list[Item] = []
         pixels = 0
         for item in items:
             is_file = is_path(item.image)
@@ -264,7 +166,7 @@ class Batches(Generic[T]):
             most = self._files_in_group(item.position, count, workers) if is_file else min(self._most, 256)
             full = len(group) + 1 >= most or pixels >= _GROUP_PIXELS
             if not steady and (is_file or not full):
-                item = item._replace(image=_kept(item.image), mask=_kept(item.mask))  # noqa: PLW2901
+                item = item._replace(image=kept(item.image), mask=kept(item.mask))  # noqa: PLW2901
             group.append(item)
             if full:
                 yield group
@@ -283,7 +185,7 @@ class Batches(Generic[T]):
         pending: deque[Future[list[Done[T]]]] = deque()
         with ThreadPoolExecutor(workers, "fastlbp") as pool:
             try:
-                for group in self._groups(_items(images, masks), length(images), steady, workers):
+                for group in self._groups(items_of(images, masks), length(images), steady, workers):
                     pooled = workers > 1 and is_path(group[0].image)
                     if pooled:
                         pending.append(pool.submit(self._run, group, 1))
@@ -323,7 +225,8 @@ class Batches(Generic[T]):
                 done = [Done(len(chunk), self._apply([self._stack_scene(chunk, chunk_masks)], self._threads))]
             except UNREADABLE:  # one by one, to find out which is at fault
                 items = [
-                    item._replace(position=some.start + item.position) for item in _items(chunk, chunk_masks)
+                    item._replace(position=some.start + item.position)
+                    for item in items_of(chunk, chunk_masks)
                 ]
                 done = self._run(items, self._threads)
             yield from done

@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._arguments import number, output, thread_count, whole
-from fastlbp._batches import Done, as_images, gathered, repeatable
+from fastlbp._batches import Done, gathered
 from fastlbp._gallery import Gallery, Lesson
 from fastlbp._inputs import is_path
 from fastlbp._labels import as_labels
 from fastlbp._metrics import terms_of
+from fastlbp._scores import accuracy
 from fastlbp._segmentation import Segmentation
+from fastlbp._sources import as_images, repeatable
 from fastlbp.descriptors import Descriptor, parse_descriptor
 from fastlbp.descriptors.text import DEFAULT
-from fastlbp.evaluation import accuracy
 from fastlbp.features import Features, feature_batches, fit_descriptor, labelled_features
 from fastlbp.io.archive import Streamed
 from fastlbp.io.class_maps import write_class_map

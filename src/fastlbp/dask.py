@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 
 from fastlbp import features
 from fastlbp._arguments import one_of, thread_count
-from fastlbp._batches import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
 from fastlbp._cluster import absolute, groups
 from fastlbp._core.deferred import PIECE
 from fastlbp._core.engine import Work
@@ -36,6 +35,7 @@ from fastlbp._inputs import (
     refuse_unusable,
     stack_mask,
 )
+from fastlbp._sources import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
 from fastlbp._windows import Windows
 from fastlbp.descriptors import Descriptor
 from fastlbp.io.extras import require

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._arguments import one_of, output, thread_count
-from fastlbp._batches import Batches, Done, as_images, check_one_each, length
+from fastlbp._batches import Batches, Done
 from fastlbp._core.engine import Work
 from fastlbp._core.graph import Floats
 from fastlbp._core.scene import Scene
 from fastlbp._inputs import refuse_unusable, scene_of, with_regions
 from fastlbp._progress import progress_bar
+from fastlbp._sources import as_images, check_one_each, length
 from fastlbp._windows import Windows
 from fastlbp.descriptors import Descriptor, parse_descriptor
 

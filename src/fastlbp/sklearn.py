@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastlbp import features
 from fastlbp._arguments import number
-from fastlbp._batches import repeatable
+from fastlbp._sources import repeatable
 from fastlbp.classifier import TextureClassifier
 from fastlbp.descriptors import Descriptor, parse_descriptor
 from fastlbp.descriptors.text import DEFAULT

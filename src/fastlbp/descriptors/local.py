@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from fastlbp._arguments import number, one_of, whole
 from fastlbp._core import stages
-from fastlbp._core.engine import Schedule, Work
+from fastlbp._core.engine import Work
 from fastlbp._core.graph import Floats, Plane, Statistic, Tally
 from fastlbp._core.rings import Ring
 from fastlbp._core.scene import Scene, Surround
+from fastlbp._core.schedule import Schedule
 from fastlbp._inputs import Needs
 from fastlbp.descriptors.base import Descriptor
 

@@ -1,0 +1,71 @@
+"""A descriptor for each channel."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._arguments import whole
+from fastlbp._core.engine import Work
+from fastlbp._core.graph import Floats
+from fastlbp._core.scene import Scene
+from fastlbp._inputs import Needs
+from fastlbp.descriptors.base import PLAIN_METRICS, Term
+from fastlbp.descriptors.wrappers import Wrapper
+
+
+@dataclasses.dataclass(frozen=True)
+class Channels(Wrapper, kind="channels"):
+    """A descriptor for each channel of a colour or multispectral image.
+
+    Parameters
+    ----------
+    descriptor : Descriptor or str
+    channels : int
+    channel_axis : int
+        Where one image's array has them. Files are read with all their colours whatever this says.
+    """
+
+    channels: int = 3
+    channel_axis: int = dataclasses.field(default=-1, kw_only=True)
+
+    def __post_init__(self) -> None:
+        axis = whole("channel_axis", self.channel_axis, -3, 2) % 3
+        self._set(channels=whole("channels", self.channels, 1, 4096), channel_axis=-1 if axis == 2 else axis)
+        super().__post_init__()
+        if self.descriptor.needs.channels:
+            raise ValueError(f"descriptor must describe one channel, got {self.descriptor}")
+
+    @property
+    def _repeats(self) -> int:
+        return self.channels
+
+    def _section(self, number: int) -> str:
+        return f"channel{number}"
+
+    def _options(self) -> str:
+        return f"channels={self.channels}" + (
+            f",channel_axis={self.channel_axis}" if self.channel_axis >= 0 else ""
+        )
+
+    def _needs(self) -> Needs:
+        return self.descriptor.needs._replace(channels=self.channels, channel_axis=self.channel_axis % 3)
+
+    def _views(self, scenes: list[Scene]) -> list[Scene]:
+        return [scene.channel(index) for index in range(self.channels) for scene in scenes]
+
+    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
+        features, counts = self._measure_views(scenes, work, normalize)
+        out[:] = np.hstack(np.split(features, self.channels))
+        fewest: Floats = counts.reshape(self.channels, -1).min(axis=0)
+        return fewest
+
+    def terms(self, metric: str) -> list[Term]:
+        return (
+            super().terms(metric)
+            if metric in PLAIN_METRICS
+            else self.descriptor.terms(metric) * self.channels
+        )
