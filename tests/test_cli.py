@@ -126,8 +126,11 @@ def test_a_stopped_extraction_resumes_to_the_same_file(run, tmp_path, stop, opti
     line = f"extract list.txt {options} -d mrelbp -o out.npz"
     run(line)
     whole, journal = (tmp_path / "out.npz").read_bytes(), tmp_path / "out.npz.journal"
+    # A background job's children would otherwise inherit its deafness to Ctrl-C.
+    program = "import signal, runpy; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    program += "runpy.run_module('fastlbp', run_name='__main__')"
     with subprocess.Popen(
-        [sys.executable, "-m", "fastlbp", *line.split()], stderr=subprocess.DEVNULL
+        [sys.executable, "-c", program, *line.split()], stderr=subprocess.DEVNULL
     ) as process:
         while process.poll() is None and not (journal.exists() and journal.stat().st_size > 100_000):
             time.sleep(0.001)
