@@ -57,3 +57,9 @@ def test_docstring_examples():
     results = [doctest.testmod(importlib.import_module(name)) for name in names if "._core" not in name]
     assert sum(result.failed for result in results) == 0
     assert sum(result.attempted for result in results) > 10
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    missing = {name for name in fastlbp.__all__ if getattr(fastlbp, name).__name__ not in manual}
+    assert missing == set()
