@@ -43,10 +43,8 @@ def as_images(images: Any, descriptor: Descriptor) -> Any:
                 f"images must have one column, of paths or images, got {images.shape[1]}; choose one"
             )
         return list(images if images.ndim == 1 else images.iloc[:, 0])
-    if (
-        isinstance(images, np.ndarray) and images.shape[1:] == (1,) and not is_stack(images)
-    ):  # a column of paths
-        return images[:, 0]
+    if isinstance(images, np.ndarray) and images.shape[1:] == (1,) and not is_stack(images):
+        return images[:, 0]  # a column of paths
     if is_pillow(images) or not (
         is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__")
     ):

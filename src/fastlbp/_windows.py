@@ -83,10 +83,8 @@ class Windows(NamedTuple):
         def cells(rows: int, columns: int) -> int:
             return (rows + shared[0]) * cuts[0] * (columns + shared[1]) * cuts[1]
 
-        for axis in (
-            0,
-            1,
-        ):  # as in the engine, an axis is not cut if one window's cells would overfill a table
+        # As in the engine, an axis is not cut if one window's cells would overfill a table.
+        for axis in (0, 1):
             if cells(1, 1) * descriptor.footprint > TABLE_ITEMS:
                 shared[axis], cuts[axis] = 0, 1
         while max(block) > 1 and cells(*block) * descriptor.footprint > 2 * TABLE_ITEMS:

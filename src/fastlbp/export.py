@@ -61,7 +61,8 @@ class _WholeImages:
 class _WindowsOfImages(_WholeImages):
     """A row for each window of each file, in reading order. A file that has none keeps one row."""
 
-    def lay_out(self, size: tuple[int, int], step: tuple[int, int]) -> None:
+    def __init__(self, size: tuple[int, int], step: tuple[int, int], *common: Any) -> None:
+        super().__init__(*common)
         check_window(size, self.descriptor)
         self.size, self.step, needs = size, step, self.descriptor.needs
         self.shapes: list[tuple[int, int] | Exception] = []
@@ -154,13 +155,15 @@ def extract_to_file(
     if mask is not None:
         as_overlay(mask, "mask")  # an unreadable mask is no fault of the images
         settings["mask"] = [mask, os.stat(mask).st_size, os.stat(mask).st_mtime_ns]
-    kind = _WholeImages if window is None else _WindowsOfImages
-    job = kind(find_images(sources), descriptor, mask, scheduler, thread_count(threads))
-    if isinstance(job, _WindowsOfImages):
+    common = find_images(sources), descriptor, mask, scheduler, thread_count(threads)
+    job: _WholeImages
+    if window is not None:
         settings |= {"window": pair("window", window), "step": pair("step", window if step is None else step)}
-        job.lay_out(settings["window"], settings["step"])
+        job = _WindowsOfImages(settings["window"], settings["step"], *common)
     elif step is not None:
         raise ValueError("step is the distance between windows, so it needs window")
+    else:
+        job = _WholeImages(*common)
 
     names, about = descriptor.feature_names(), descriptor.to_dict()
     with (

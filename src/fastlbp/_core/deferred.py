@@ -44,9 +44,6 @@ class Deferred(NamedTuple):
             return plain
         return (*plain, self.source.shape[self.channel_axis])
 
-    def part(self, rows: slice, columns: slice) -> Deferred:
-        return self._replace(rows=self.rows[rows], columns=self.columns[columns])
-
     def read(self) -> NDArray[Any]:
         stack = np.empty(self.shape, self.dtype)
         for band in pieces(0, len(self.rows), 2 * PIECE // self.rows.step**2 or 1):
@@ -65,11 +62,14 @@ Stack = NDArray[Any] | Deferred
 
 
 def part_of(stack: Stack, rows: slice, columns: slice) -> Stack:
-    return stack.part(rows, columns) if isinstance(stack, Deferred) else stack[:, rows, columns]
+    if isinstance(stack, Deferred):
+        return stack._replace(rows=stack.rows[rows], columns=stack.columns[columns])
+    return stack[:, rows, columns]
 
 
 def read(stack: Stack, rows: slice, columns: slice) -> NDArray[Any]:
-    return stack.part(rows, columns).read() if isinstance(stack, Deferred) else stack[:, rows, columns]
+    part = part_of(stack, rows, columns)
+    return part.read() if isinstance(part, Deferred) else part
 
 
 def read_pieces(stack: Stack) -> Iterator[tuple[slice, slice, NDArray[Any]]]:

@@ -31,12 +31,16 @@ def statistics_of(tallies: Sequence[Tally]) -> list[Statistic]:
     return list(dict.fromkeys(node.statistic for node in nodes if node.statistic))
 
 
+def _readers_of(plane: Plane, planes: list[Plane]) -> list[Plane]:
+    return [other for other in planes if other.reader and other.inputs[0] == plane]
+
+
 def _in_running_order(planes: list[Plane]) -> list[Plane]:
     """A ring calls its readers, so they follow it at once, and their other inputs come before it."""
     ordered = []
     for plane in planes:
-        readers = [other for other in planes if other.reader and other.inputs[0] == plane]
         if not plane.reader:
+            readers = _readers_of(plane, planes)
             ordered += [*(source for reader in readers for source in reader.inputs[1:]), plane, *readers]
     return list(dict.fromkeys(ordered))
 
@@ -122,7 +126,7 @@ def assemble(tallies: Sequence[Tally]) -> Program:
             work=rooms[plane],
             table=np.frombuffer(plane.table, np.uint8).__array_interface__["data"][0],
             beyond=beyond[plane],
-            readers=sum(other.reader and other.inputs[0] == plane for other in planes),
+            readers=len(_readers_of(plane, planes)),
         )
         for plane in planes
     ]
