@@ -24,16 +24,19 @@ add_project_arguments(
 )
 
 package = 'src/fastlbp'
-modules = ['_core/binding', '_core/driver', '_core/machine', '_core/search', 'capi']
+modules = ['_core/platform/machine', '_core/run/binding', '_core/run/driver', '_core/run/search', 'capi']
 headers = []
-foreach name : ['comparison', 'driver', 'job', 'machine', 'runs', 'tile', 'tiles']
-  headers += f'_core/@name@.pxd'
-endforeach
-foreach name : [
-  'compare', 'contrast', 'extended', 'labels', 'load', 'mbp', 'measures', 'median', 'nearby', 'packing', 'ring', 'rounded',
-  'sinks', 'vector',
-]
-  headers += f'_core/kernels/@name@.pxd'
+foreach folder, names : {
+  'platform': ['machine'],
+  'run': ['driver', 'job', 'spans', 'tiles'],
+  'kernels': [
+    'compare', 'comparison', 'contrast', 'extended', 'labels', 'load', 'mbp', 'measures', 'median', 'nearby',
+    'packing', 'ring', 'rounded', 'sinks', 'tile', 'vector',
+  ],
+}
+  foreach name : names
+    headers += f'_core/@folder@/@name@.pxd'
+  endforeach
 endforeach
 
 header_files = files(package / 'capi.pxd')
@@ -62,7 +65,7 @@ foreach module : modules
     fs.name(module),
     translated[module],
     c_args: '-DFASTLBP_VERSION="@0@"'.format(meson.project_version()),
-    dependencies: module == '_core/machine' ? openmp : [],
+    dependencies: module == '_core/platform/machine' ? openmp : [],
     limited_api: '3.11',
     install: true,
     subdir: fs.parent('fastlbp' / module),
@@ -99,7 +102,10 @@ foreach instruction_set, flags : instruction_sets
 endforeach
 
 caches = []
-foreach folder : ['', '_core', '_core/kernels', 'cli', 'descriptors', 'io']
+foreach folder : [
+  '', '_core', '_core/kernels', '_core/plan', '_core/platform', '_core/run', '_extract', '_io', '_io/datasets',
+  '_io/images', '_io/output', '_models', '_search', '_validation', 'cli', 'descriptors',
+]
   caches += folder / '__pycache__'
 endforeach
 install_subdir(

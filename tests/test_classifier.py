@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import fastlbp as fl
-from fastlbp.io.archive import read_archive, write_archive
+from fastlbp._io.output.archive import read_archive, write_archive
 from fastlbp.samples import texture, textures
 
 KNOWN = ["canvas", "cloud", "spots"]

@@ -11,7 +11,7 @@ from PIL import Image
 
 import fastlbp as fl
 import fastlbp.dask as lazy
-from fastlbp import _cluster
+from fastlbp._extract.cluster import window_bands
 from fastlbp.cli import main
 
 RNG = np.random.default_rng(0)
@@ -99,7 +99,7 @@ def test_lazy_arrays_on_a_cluster(cluster, files):
 
 
 def test_bands_of_windows(cluster, files):
-    [(rows, band)] = _cluster.window_bands(
+    [(rows, band)] = window_bands(
         files[0], fl.LBPV(), 24, 10, None, 2, cluster.scheduler_address, None
     )
     assert rows == slice(2, 7)
@@ -107,7 +107,7 @@ def test_bands_of_windows(cluster, files):
 
 
 def test_batches_outlive_a_missing_file_and_a_killed_worker(cluster, files):
-    batches = _cluster.feature_batches(
+    batches = cluster.feature_batches(
         ["missing.png", *files], fl.LBPV(), None, cluster.scheduler_address, None
     )
     assert isinstance(next(batches).error, FileNotFoundError)
@@ -119,12 +119,12 @@ def test_batches_outlive_a_missing_file_and_a_killed_worker(cluster, files):
 
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
-    monkeypatch.setattr("fastlbp._cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("fastlbp._extract.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ConnectionError, match="did not answer"):
-            next(_cluster.feature_batches(["a.png"], fl.LBP(), None, address, None))
+            next(cluster.feature_batches(["a.png"], fl.LBP(), None, address, None))
 
 
 def test_a_zarr_array_and_a_file_too_large_to_read_whole(tmp_path):

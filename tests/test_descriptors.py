@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skimage import data
 
 import fastlbp as fl
-from fastlbp._core.program import planes_of
+from fastlbp._core.plan.program import planes_of
 
 PHOTO = data.camera()[100:190, 180:450]
 WHOLE = np.ones(PHOTO.shape, bool)

@@ -8,7 +8,7 @@ from PIL import Image
 
 import fastlbp as fl
 from fastlbp import evaluation as ev
-from fastlbp.io.datasets import Dataset
+from fastlbp._io.datasets.loading import Dataset
 
 TRUE, PREDICTED = list("aaabbc"), list("abaddc")
 LABELS = np.array(list("xyz") * 8)

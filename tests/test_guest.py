@@ -25,7 +25,7 @@ def run(script):
 def test_the_gil_is_released():
     assert run("""
 import sys, threading, numpy as np, fastlbp as fl
-from fastlbp._core import binding
+from fastlbp._core.run import binding
 image, go, ran, real = np.zeros((2000, 2000)), threading.Event(), [], binding.run
 other = threading.Thread(target=lambda: (go.wait(), ran.append(True)))
 def watched(*arguments, **options):

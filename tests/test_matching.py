@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlbp as fl
-from fastlbp import matching
+from fastlbp._search import matching
 from fastlbp.samples import textures
 
 pytestmark = pytest.mark.kernels

@@ -9,7 +9,7 @@ from scipy.ndimage import binary_dilation
 from skimage import data
 
 import fastlbp as fl
-from fastlbp._core import binding
+from fastlbp._core.run import binding
 
 PHOTO = data.camera()[100:190, 160:450]
 TEXTS = [

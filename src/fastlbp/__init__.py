@@ -3,29 +3,47 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fastlbp._info import info
+from fastlbp._core.platform.info import info
 
 # Each module loads when one of its names is first used, which keeps `import fastlbp` quick.
 _NAMES = {
-    "classifier": "TextureClassifier",
+    "_models.classifier": "TextureClassifier",
     "descriptors": "CLBP LBP LBPHF LBPV LBPVAR LTP MBP MRELBP VAR Channels Descriptor Grid Pyramid Sum "
     "parse_descriptor",
-    "export": "extract_to_file",
-    "features": "UnreadableImageWarning extract fit_descriptor histogram region_histograms "
+    "_extract.export": "extract_to_file",
+    "_extract.features": "UnreadableImageWarning extract fit_descriptor histogram region_histograms "
     "window_boxes window_histograms",
-    "io.colour": "to_grey",
-    "io.datasets": "load_dataset",
-    "io.feature_files": "load_features",
-    "io.images": "read_image",
-    "io.large": "open_image",
-    "io.paths": "find_images",
-    "maps": "lbp mbp var",
-    "matching": "distances nearest",
+    "_io.images.colour": "to_grey",
+    "_io.datasets.loading": "load_dataset",
+    "_io.output.feature_files": "load_features",
+    "_io.images.decoding": "read_image",
+    "_io.images.large": "open_image",
+    "_io.datasets.paths": "find_images",
+    "_extract.maps": "lbp mbp var",
+    "_search.matching": "distances nearest",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from fastlbp.classifier import TextureClassifier
+    from fastlbp._extract.export import extract_to_file
+    from fastlbp._extract.features import (
+        UnreadableImageWarning,
+        extract,
+        fit_descriptor,
+        histogram,
+        region_histograms,
+        window_boxes,
+        window_histograms,
+    )
+    from fastlbp._extract.maps import lbp, mbp, var
+    from fastlbp._io.datasets.loading import load_dataset
+    from fastlbp._io.datasets.paths import find_images
+    from fastlbp._io.images.colour import to_grey
+    from fastlbp._io.images.decoding import read_image
+    from fastlbp._io.images.large import open_image
+    from fastlbp._io.output.feature_files import load_features
+    from fastlbp._models.classifier import TextureClassifier
+    from fastlbp._search.matching import distances, nearest
     from fastlbp.descriptors import (
         CLBP,
         LBP,
@@ -43,24 +61,6 @@ if TYPE_CHECKING:
         Sum,
         parse_descriptor,
     )
-    from fastlbp.export import extract_to_file
-    from fastlbp.features import (
-        UnreadableImageWarning,
-        extract,
-        fit_descriptor,
-        histogram,
-        region_histograms,
-        window_boxes,
-        window_histograms,
-    )
-    from fastlbp.io.colour import to_grey
-    from fastlbp.io.datasets import load_dataset
-    from fastlbp.io.feature_files import load_features
-    from fastlbp.io.images import read_image
-    from fastlbp.io.large import open_image
-    from fastlbp.io.paths import find_images
-    from fastlbp.maps import lbp, mbp, var
-    from fastlbp.matching import distances, nearest
 
     __version__: str
 else:

@@ -5,17 +5,17 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from fastlbp._core cimport job
-from fastlbp._core.driver cimport DONE, SPOILED, Outcome, Program, drive
-from fastlbp._core.runs cimport Span
-from fastlbp._core.tile cimport Format, Raster
+from fastlbp._core.run cimport job
+from fastlbp._core.run.driver cimport DONE, SPOILED, Outcome, Program, drive
+from fastlbp._core.run.spans cimport Span
+from fastlbp._core.kernels.tile cimport Format, Raster
 
 import numpy as np
 
-from fastlbp._core.engine import Pass
-from fastlbp._core.formats import fixed_format
+from fastlbp._core.run.passes import Pass
+from fastlbp._core.run.formats import fixed_format
 from fastlbp.descriptors import LBP
-from fastlbp.maps import lbp_operator
+from fastlbp._extract.maps import lbp_operator
 
 MAPPINGS = ("raw", "ri", "u2", "riu2")
 DTYPES = (np.uint8, np.uint16, np.float32, np.float64)

@@ -18,14 +18,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp import features
-from fastlbp._arguments import one_of, thread_count
-from fastlbp._cluster import absolute, groups
-from fastlbp._core.deferred import PIECE
-from fastlbp._core.engine import Work
-from fastlbp._core.formats import fixed_format, readable_dtype
-from fastlbp._core.scene import Scene, Surround
-from fastlbp._inputs import (
+from fastlbp._core.run.formats import fixed_format, readable_dtype
+from fastlbp._core.run.lazy import PIECE
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene, Surround
+from fastlbp._extract import features
+from fastlbp._extract.cluster import absolute, groups
+from fastlbp._extract.maps import lbp_operator
+from fastlbp._extract.windows import Windows
+from fastlbp._io.extras import require
+from fastlbp._validation.arguments import one_of, thread_count
+from fastlbp._validation.batches import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
+from fastlbp._validation.images import (
     Needs,
     as_image,
     as_overlay,
@@ -35,11 +39,7 @@ from fastlbp._inputs import (
     refuse_unusable,
     stack_mask,
 )
-from fastlbp._sources import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
-from fastlbp._windows import Windows
 from fastlbp.descriptors import Descriptor
-from fastlbp.io.extras import require
-from fastlbp.maps import lbp_operator
 
 da = require("dask.array", "dask", "fastlbp.dask")
 delayed = require("dask", "dask", "fastlbp.dask").delayed

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._arguments import whole
-from fastlbp._core.deferred import pieces
-from fastlbp._labels import as_labels, numbered, vote
-from fastlbp._metrics import terms_of
-from fastlbp._scores import (
+from fastlbp._core.run.lazy import pieces
+from fastlbp._extract.features import labelled_features, survey
+from fastlbp._models.labels import as_labels, numbered, vote
+from fastlbp._models.scores import (
     Separation,
     accuracy,
     confusion_matrix,
@@ -23,14 +22,15 @@ from fastlbp._scores import (
     per_class_rates,
     share_of_nearest,
 )
-from fastlbp._sources import as_images, check_one_each, chosen, is_one_mask, length, repeatable
+from fastlbp._search.matching import distances, nearest
+from fastlbp._search.metrics import terms_of
+from fastlbp._validation.arguments import whole
+from fastlbp._validation.batches import as_images, check_one_each, chosen, is_one_mask, length, repeatable
 from fastlbp.descriptors import Descriptor, Sum, parse_descriptor
 from fastlbp.descriptors.text import DEFAULT
-from fastlbp.features import labelled_features, survey
-from fastlbp.matching import distances, nearest
 
 if TYPE_CHECKING:
-    from fastlbp.io.datasets import Dataset
+    from fastlbp._io.datasets.loading import Dataset
 
 __all__ = [
     "Report", "accuracy", "confusion_matrix", "cross_validate", "evaluate", "fisher_criterion",

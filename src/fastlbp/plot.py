@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlbp import evaluation, features, maps
+from fastlbp import evaluation
 from fastlbp._core import stages
-from fastlbp._inputs import as_image, check_axes
+from fastlbp._extract import features, maps
+from fastlbp._io.extras import require
+from fastlbp._io.output.archive import atomic
+from fastlbp._io.output.class_maps import class_colour
+from fastlbp._validation.images import as_image, check_axes
 from fastlbp.descriptors import LBP, LBPV, MBP, Descriptor, parse_descriptor
 from fastlbp.descriptors.local import OnRing
 from fastlbp.descriptors.mappings import class_codes
-from fastlbp.io.archive import atomic
-from fastlbp.io.class_maps import class_colour
-from fastlbp.io.extras import require
 
 require("matplotlib", "plot", "fastlbp.plot")
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._arguments import number, one_of, whole
 from fastlbp._core import stages
-from fastlbp._core.graph import Plane, Tally
-from fastlbp._core.scene import Surround
-from fastlbp._inputs import Needs, as_array, scene_of
+from fastlbp._core.plan.graph import Plane, Tally
+from fastlbp._core.run.stacks import Surround
+from fastlbp._extract.maps import Operator
+from fastlbp._validation.arguments import number, one_of, whole
+from fastlbp._validation.images import Needs, as_array, scene_of
 from fastlbp.descriptors.local import LARGEST_POINTS, LARGEST_RADIUS
-from fastlbp.maps import Operator
 
 __all__ = ["local_binary_pattern", "multiblock_lbp", "u2_permutation"]
 

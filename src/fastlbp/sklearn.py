@@ -10,14 +10,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp import features
-from fastlbp._arguments import number
-from fastlbp._sources import repeatable
-from fastlbp.classifier import TextureClassifier
+from fastlbp._extract import features
+from fastlbp._io.extras import require
+from fastlbp._models.classifier import TextureClassifier
+from fastlbp._search.matching import distances
+from fastlbp._validation.arguments import number
+from fastlbp._validation.batches import repeatable
 from fastlbp.descriptors import Descriptor, parse_descriptor
 from fastlbp.descriptors.text import DEFAULT
-from fastlbp.io.extras import require
-from fastlbp.matching import distances
 
 require("sklearn", "sklearn", "fastlbp.sklearn")
 

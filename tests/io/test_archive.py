@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from fastlbp.io.archive import atomic, read_archive, write_archive
+from fastlbp._io.output.archive import atomic, read_archive, write_archive
 
 ARRAYS = {"a": np.arange(6.0).reshape(2, 3).T, "text": np.array(["é", ""]), "none": np.zeros((0, 2))}
 

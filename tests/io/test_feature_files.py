@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastlbp.io import journal
-from fastlbp.io.archive import write_archive
-from fastlbp.io.csv_text import text_cell
-from fastlbp.io.feature_files import FeatureWriter, load_features
+from fastlbp._io.output import journal
+from fastlbp._io.output.archive import write_archive
+from fastlbp._io.output.csv_text import text_cell
+from fastlbp._io.output.feature_files import FeatureWriter, load_features
 
 PATHS = ["a.png", "=1+1.png", 'é, "b"\n.png', "gone.png", "a.png"]
 NAMES = ["lbp(8,1)[0]", "x", "y"]
@@ -129,7 +129,7 @@ def test_resume_from_a_journal_cut_or_zeroed_anywhere():
 def test_resume_after_a_kill_while_publishing():
     script = f"""if True:
         import os, numpy as np
-        from fastlbp.io.feature_files import FeatureWriter
+        from fastlbp._io.output.feature_files import FeatureWriter
         os.fsync = lambda _: os.kill(os.getpid(), 9)
         with FeatureWriter("f.npy", {PATHS!a}, {NAMES}, {DESCRIPTOR}) as out:
             out.append(np.ones((5, 3)), [True] * 5)

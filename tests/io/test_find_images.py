@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from fastlbp.io.paths import find_images
+from fastlbp._io.datasets.paths import find_images
 
 IMAGES = ["B.PNG", "a/1.jpg", "a/c/2.TIFF", "s[1]/x[1].png", "é.png"]
 LITTER = ["Thumbs.db", ".DS_Store", "._B.PNG", ".git/3.png", "__MACOSX/4.png", "a/notes.txt"]

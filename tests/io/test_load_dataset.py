@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from fastlbp.io.datasets import load_dataset
+from fastlbp._io.datasets.loading import load_dataset
 
 
 @pytest.fixture(autouse=True)

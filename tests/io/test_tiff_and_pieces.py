@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fastlbp.io import large, reading
-from fastlbp.io.colour import to_grey
-from fastlbp.io.images import read_image
-from fastlbp.io.large import open_image
-from fastlbp.io.pieces import PiecewiseImage
+from fastlbp._io.images import large, rules
+from fastlbp._io.images.colour import to_grey
+from fastlbp._io.images.decoding import read_image
+from fastlbp._io.images.large import open_image
+from fastlbp._io.images.pieces import PiecewiseImage
 
 tifffile = pytest.importorskip("tifffile")
 pytest.importorskip("imagecodecs")
@@ -169,7 +169,7 @@ def test_zarr(tmp_path):
 
 def test_pieces_have_no_pixel_limit_and_can_be_read_by_threads(path, monkeypatch):
     tifffile.imwrite(path, BYTES[..., 0], tile=(16, 16), compression="zlib")
-    monkeypatch.setattr(reading, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(rules, "MAX_PIXELS", 1000)
     with pytest.raises(ValueError, match="limit"):
         read_image(path)
     image = open_image(path)

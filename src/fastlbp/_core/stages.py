@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.graph import Floats, Plane, Statistic, Tally
-from fastlbp._core.networks import median_network
-from fastlbp._core.rings import Ring, east_column, nearby_factor, neighbour_table
+from fastlbp._core.plan.graph import Floats, Plane, Statistic, Tally
+from fastlbp._core.plan.networks import median_network
+from fastlbp._core.plan.rings import Ring, east_column, nearby_factor, neighbour_table
 
 BORDERS = ("valid", "constant", "edge", "reflect", "symmetric", "wrap")  # as in tile.pxd
 BLOCK_BYTES = 8 * 64  # the most that a ring's block holds for one neighbour

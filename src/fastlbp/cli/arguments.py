@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 
 import fastlbp
-from fastlbp._metrics import METRICS
+from fastlbp._search.metrics import METRICS
 from fastlbp.cli import commands, demo
 from fastlbp.descriptors.text import DEFAULT, PRESETS
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import fastlbp as fl
 from fastlbp import evaluation
-from fastlbp._batches import gathered
+from fastlbp._extract.batches import gathered
+from fastlbp._extract.features import feature_batches
+from fastlbp._io.output.archive import check_output
 from fastlbp.cli.printing import complain, print_report, print_row
-from fastlbp.features import feature_batches
-from fastlbp.io.archive import check_output
 
 
 def _on_terminal() -> bool:

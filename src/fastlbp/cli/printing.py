@@ -4,8 +4,8 @@ import csv
 import io
 import sys
 
+from fastlbp._io.output.csv_text import text_cell
 from fastlbp.evaluation import Report
-from fastlbp.io.csv_text import text_cell
 
 _MOST_CLASSES = 100
 

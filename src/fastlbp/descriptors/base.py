@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from fastlbp._core.engine import Work
-from fastlbp._core.graph import Floats
-from fastlbp._core.scene import Scene
-from fastlbp._inputs import Needs
+from fastlbp._core.plan.graph import Floats
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene
+from fastlbp._validation.images import Needs
 
 if TYPE_CHECKING:
     from fastlbp.descriptors.sums import Sum

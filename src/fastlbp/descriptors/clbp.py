@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.graph import Floats, Statistic
+from fastlbp._core.plan.graph import Floats, Statistic
 from fastlbp.descriptors.local import Histogram, OnRing
 from fastlbp.descriptors.mappings import label_names
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._arguments import pair
-from fastlbp._core.engine import Work
-from fastlbp._core.graph import Floats
-from fastlbp._core.scene import Scene
-from fastlbp._inputs import Needs
+from fastlbp._core.plan.graph import Floats
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene
+from fastlbp._validation.arguments import pair
+from fastlbp._validation.images import Needs
 from fastlbp.descriptors.wrappers import Wrapper
 
 

@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from fastlbp._arguments import flag, whole
 from fastlbp._core import stages
-from fastlbp._core.engine import Work
-from fastlbp._core.graph import Floats
-from fastlbp._core.scene import Scene
+from fastlbp._core.plan.graph import Floats
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene
+from fastlbp._validation.arguments import flag, whole
 from fastlbp.descriptors.base import ROLLED_METRICS, Term
 from fastlbp.descriptors.local import Histogram, OnRing
 from fastlbp.descriptors.mappings import checked_mapping, invariant_names, label_names, run_names

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.graph import Floats
+from fastlbp._core.plan.graph import Floats
 from fastlbp.descriptors.local import Histogram, OnRing
 from fastlbp.descriptors.mappings import invariant_names
 

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._arguments import number, one_of, whole
 from fastlbp._core import stages
-from fastlbp._core.engine import Work
-from fastlbp._core.graph import Floats, Plane, Statistic, Tally
-from fastlbp._core.rings import Ring
-from fastlbp._core.scene import Scene, Surround
-from fastlbp._core.schedule import Schedule
-from fastlbp._inputs import Needs
+from fastlbp._core.plan.graph import Floats, Plane, Statistic, Tally
+from fastlbp._core.plan.rings import Ring
+from fastlbp._core.plan.schedule import Schedule
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene, Surround
+from fastlbp._validation.arguments import number, one_of, whole
+from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor
 
 SAMPLINGS = ("bilinear", "nearest", "square")

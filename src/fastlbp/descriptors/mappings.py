@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastlbp._arguments import one_of
 from fastlbp._core import stages
+from fastlbp._validation.arguments import one_of
 
 MAPPINGS = ("raw", "ri", "u2", "riu2")
 LARGEST_TABLE = 24  # points, for anything that has an entry for every code

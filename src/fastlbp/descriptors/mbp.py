@@ -6,10 +6,10 @@ import dataclasses
 
 import numpy as np
 
-from fastlbp._arguments import one_of
 from fastlbp._core import stages
-from fastlbp._core.graph import Floats, Plane
-from fastlbp._inputs import Needs
+from fastlbp._core.plan.graph import Floats, Plane
+from fastlbp._validation.arguments import one_of
+from fastlbp._validation.images import Needs
 from fastlbp.descriptors.local import Histogram, Local, needs_of
 from fastlbp.descriptors.mappings import class_codes
 

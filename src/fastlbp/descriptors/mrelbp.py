@@ -3,10 +3,10 @@
 import dataclasses
 
 from fastlbp._core import stages
-from fastlbp._core.graph import Plane
-from fastlbp._core.rings import Ring, neighbour_table
-from fastlbp._core.scene import Surround
-from fastlbp._inputs import Needs
+from fastlbp._core.plan.graph import Plane
+from fastlbp._core.plan.rings import Ring, neighbour_table
+from fastlbp._core.run.stacks import Surround
+from fastlbp._validation.images import Needs
 from fastlbp.descriptors.local import Histogram, Local
 from fastlbp.descriptors.mappings import label_names
 

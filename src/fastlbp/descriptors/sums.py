@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._arguments import number
-from fastlbp._core.engine import Work
-from fastlbp._core.graph import Floats
-from fastlbp._core.scene import Scene, Surround
-from fastlbp._inputs import Needs
+from fastlbp._core.plan.graph import Floats
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene, Surround
+from fastlbp._validation.arguments import number
+from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor, Term
 from fastlbp.descriptors.local import Local, measure_together
 

@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from fastlbp._arguments import flag, number, whole
 from fastlbp._core import stages
-from fastlbp._core.engine import Work
-from fastlbp._core.graph import Floats, Plane, Statistic
-from fastlbp._core.scene import Scene
-from fastlbp._core.schedule import Schedule
+from fastlbp._core.plan.graph import Floats, Plane, Statistic
+from fastlbp._core.plan.schedule import Schedule
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene
+from fastlbp._validation.arguments import flag, number, whole
 from fastlbp.descriptors.local import Histogram, OnRing, by_depth
 from fastlbp.descriptors.mappings import checked_mapping, label_names
 

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from fastlbp._core.engine import Work
-from fastlbp._core.graph import Floats
-from fastlbp._core.scene import Scene
+from fastlbp._core.plan.graph import Floats
+from fastlbp._core.run.passes import Work
+from fastlbp._core.run.stacks import Scene
 from fastlbp.descriptors.base import Descriptor, Term
 from fastlbp.descriptors.sums import Sum
 from fastlbp.descriptors.text import parse_descriptor

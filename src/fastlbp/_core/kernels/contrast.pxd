@@ -6,7 +6,7 @@ from fastlbp._core.kernels.vector cimport (
     ROWS, absolute, all_real, cell_pixel, load_cell, load_real, real, set_if_real_ge, single, store_real, to_real,
     vbits, vcell, vreal,
 )
-from fastlbp._core.tile cimport Stage, Tile, input_of, output_of, work_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
 
 cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:

@@ -7,7 +7,7 @@ from fastlbp._core.kernels.vector cimport (
     LANES, ROWS, WIDE, absolute, all_cell, all_real, as_cell, as_real, as_word, cell, negative, set_if_cell_ge,
     vbits, vcell, vword,
 )
-from fastlbp._core.tile cimport Stage, Tile, input_of, output_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of
 
 
 cdef inline vcell mean_of_eight(const vcell* sums) noexcept nogil:

@@ -7,7 +7,7 @@ from fastlbp._core.kernels.vector cimport (
     VECTOR_BYTES, WIDE, all_word, exponent, if_zero, load_word, multiply_add, negative, pixel, real, store_word,
     vword,
 )
-from fastlbp._core.tile cimport Stage, Tile, input_of, output_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of
 
 ctypedef fused key:
     uint8_t

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastlbp._core.kernels.vector cimport PIXELS, WIDE, pixel, prefetch, real
-from fastlbp._core.tile cimport (
+from fastlbp._core.kernels.tile cimport (
     CONSTANT, EDGE, REFLECT, SYMMETRIC, VALID, Patch, Stage, Tile, input_of, output_of, round_up, work_of,
 )
 

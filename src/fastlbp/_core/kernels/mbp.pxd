@@ -11,7 +11,7 @@ from fastlbp._core.kernels.load cimport can_borrow
 from fastlbp._core.kernels.vector cimport (
     PIXELS, higher, load_pixel, lower, no_flags, pixel, set_if_pixel_ge, store_flags, vflags, vpixel,
 )
-from fastlbp._core.tile cimport Stage, Tile, input_of, map_corner, output_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, map_corner, output_of
 
 
 cdef struct Three:

@@ -2,7 +2,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from fastlbp._core.comparison cimport CHI2, CROSS_SCALE, EXCESS, EXHAUSTIVE, L1, L2, PD1, PRODUCT, Term
+from fastlbp._core.kernels.comparison cimport CHI2, CROSS_SCALE, EXCESS, EXHAUSTIVE, L1, L2, PD1, PRODUCT, Term
 from fastlbp._core.kernels.vector cimport (
     LANES, WIDE, absolute, all_real, least, load_real, real, square_root, sum_lanes, vreal,
 )

@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t
 
 from fastlbp._core.kernels.vector cimport PIXELS, higher, load_pixel, lower, pixel, store_pixel, vpixel
-from fastlbp._core.tile cimport Stage, Tile, input_of, output_of, work_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
 
 # One step of the network that networks.py builds: places in the work room, counted in pixels.

@@ -9,7 +9,7 @@ from libc.stdint cimport int16_t, uint8_t, uint16_t
 from fastlbp._core.kernels.vector cimport (
     VECTOR_BYTES, all_short, even_bytes, multiply_high, odd_bytes, set_if_short_ge, store_short, vshort,
 )
-from fastlbp._core.tile cimport Stage, Tile, input_of, output_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of
 
 
 cdef inline void load_columns(const uint8_t* at, vshort* columns) noexcept nogil:

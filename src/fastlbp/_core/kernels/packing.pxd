@@ -2,7 +2,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from fastlbp._core.comparison cimport CHI2, EXHAUSTIVE, Layout, Packed, Term
+from fastlbp._core.kernels.comparison cimport CHI2, EXHAUSTIVE, Layout, Packed, Term
 from fastlbp._core.kernels.measures cimport least_mass
 from fastlbp._core.kernels.vector cimport LANES, real
 

@@ -12,7 +12,7 @@ from fastlbp._core.kernels.vector cimport (
     cell_pixel, cell_times, load_cell, multiply_add, no_bits, set_if_cell_ge, single, store_bits, to_real,
     vbits, vcell, vreal, vword,
 )
-from fastlbp._core.tile cimport Stage, Tile, input_of, output_of, work_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
 
 # One row of the table that rings.py builds.

@@ -7,7 +7,7 @@ from fastlbp._core.kernels.ring cimport clear_codes, store_codes
 from fastlbp._core.kernels.vector cimport (
     LANES, ROWS, all_real, load_real, real, set_if_real_ge, store_real, vbits, vreal,
 )
-from fastlbp._core.tile cimport Stage, Tile, input_of, output_of, work_of
+from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
 
 # One neighbour, for one block of rows.

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from fastlbp._core.kernels.vector cimport (
     VECTOR_BYTES, all_byte, count_equal, load_byte, pixel, real, sum_bytes, vbyte,
 )
-from fastlbp._core.tile cimport Patch, Stage, Tile, input_of, map_corner, round_up, work_of
+from fastlbp._core.kernels.tile cimport Patch, Stage, Tile, input_of, map_corner, round_up, work_of
 
 ctypedef fused label:
     uint8_t

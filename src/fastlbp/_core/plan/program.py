@@ -1,0 +1,155 @@
+"""Turn the tallies of one pass into a program for the driver: stages in order, and room for their planes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastlbp._core.plan.graph import Plane, Statistic, Tally
+from fastlbp._core.platform.dispatch import kernels
+from fastlbp._core.run.driver import Program
+
+_SLACK = 1024  # bytes around a plane, for vectors that start or end outside it
+_LIGHT = 0.1  # nanoseconds a pixel
+
+
+def planes_of(nodes: Sequence[Plane | Tally]) -> list[Plane]:
+    """Every plane that the nodes need, each once and after its inputs."""
+
+    def walk(node: Plane | Tally) -> Iterator[Plane]:
+        for plane in node.inputs:
+            yield from walk(plane)
+            yield plane
+
+    return list(dict.fromkeys(plane for node in nodes for plane in walk(node)))
+
+
+def statistics_of(tallies: Sequence[Tally]) -> list[Statistic]:
+    """The statistics that must be known before these tallies are taken."""
+    nodes: list[Plane | Tally] = [*tallies, *planes_of(tallies)]
+    return list(dict.fromkeys(node.statistic for node in nodes if node.statistic))
+
+
+def _readers_of(plane: Plane, planes: list[Plane]) -> list[Plane]:
+    return [other for other in planes if other.reader and other.inputs[0] == plane]
+
+
+def _in_running_order(planes: list[Plane]) -> list[Plane]:
+    """A ring calls its readers, so they follow it at once, and their other inputs come before it."""
+    ordered = []
+    for plane in planes:
+        if not plane.reader:
+            readers = _readers_of(plane, planes)
+            ordered += [*(source for reader in readers for source in reader.inputs[1:]), plane, *readers]
+    return list(dict.fromkeys(ordered))
+
+
+def _tile_shape(halo: int, cost: float) -> tuple[int, int]:
+    """Small enough for the cache, and large enough that little is loaded and filtered twice."""
+    if cost < _LIGHT:  # the time goes to memory, which likes long rows
+        return 16, 1024
+    return (32 if halo <= 1 else 64 if halo <= 32 else 128), 256
+
+
+class _Scratch:
+    """Hands out places in a worker's buffer."""
+
+    def __init__(self, halo: int, cost: float) -> None:
+        self.halo = halo
+        self.height, self.width = _tile_shape(halo, cost)
+        self.size = _SLACK
+
+    def room(self, size: int, before: int = 0) -> int:
+        start = self.size + before + -before % 64
+        self.size = start + size + -size % 64 + _SLACK
+        return start
+
+    def padded(self, itemsize: int) -> int:
+        row = (self.width + 2 * self.halo + 16) * itemsize
+        return self.room((self.height + self.halo + 2) * row, before=(self.halo + 1) * row)
+
+    def planes(self, planes: list[Plane], tallies: Sequence[Tally]) -> dict[Plane, int]:
+        """A plane takes over the room of one that is no longer needed, which keeps long programs in cache."""
+        last_use = {source: plane for plane in planes for source in (plane, *plane.inputs)}
+        kept = {plane for tally in tallies for plane in tally.inputs}
+        places: dict[Plane, int] = {}
+        free: defaultdict[tuple[bool, int], list[int]] = defaultdict(list)
+        spent: list[Plane] = []
+        for plane in planes:
+            while spent and not plane.reader:  # a ring and its readers run together
+                done = spent.pop()
+                free[done.padded, done.layers * done.itemsize].append(places[done])
+            size = plane.layers * plane.itemsize
+            if free[plane.padded, size]:
+                places[plane] = free[plane.padded, size].pop()
+            else:
+                places[plane] = (
+                    self.padded(size) if plane.padded else self.room(size * self.height * self.width)
+                )
+            spent += [one for one, user in last_use.items() if user == plane and one not in kept]
+        return places
+
+    def sinks(self) -> int:
+        """Four tables of doubles, for as many bins as sinks.pxd gives tables to."""
+        return self.room(4 * 8 * self.height * self.width // 2)
+
+
+def assemble(tallies: Sequence[Tally]) -> Program:
+    """The totals have the tallies side by side, and the statistics are in the order of `statistics_of`."""
+    planes, statistics = _in_running_order(planes_of(tallies)), statistics_of(tallies)
+    beyond = dict.fromkeys(planes, 0)
+    for plane in reversed(planes):
+        for source, reach in plane.reads:
+            beyond[source] = max(beyond[source], beyond[plane] + reach)
+    cost = sum(plane.cost for plane in planes)
+    scratch = _Scratch(max(beyond.values()), cost)
+    places = scratch.planes(planes, tallies)
+    # A loader's private room is where it marks unusable numbers.
+    rooms = {p: scratch.padded(1) if p.kernel == "load_pixels" else scratch.room(p.work) for p in planes}
+    addresses = kernels(tallies[0].inputs[0].depth)
+
+    def stage(node: Plane | Tally, **fields: int) -> dict[str, Any]:
+        args = (statistics.index(node.statistic),) if node.statistic else node.args
+        return {
+            "kernel": addresses[node.kernel],
+            "inputs": [*(places[plane] for plane in node.inputs), 0, 0, 0][:3],
+            "args": [*args, 0, 0, 0][:3],
+            **dict.fromkeys(["output", "table", "beyond", "readers"], 0),
+            **fields,
+        }
+
+    stages = [
+        stage(
+            plane,
+            output=places[plane],
+            work=rooms[plane],
+            table=np.frombuffer(plane.table, np.uint8).__array_interface__["data"][0],
+            beyond=beyond[plane],
+            readers=len(_readers_of(plane, planes)),
+        )
+        for plane in planes
+    ]
+    sinks, column, sink_room = [], 0, scratch.sinks()
+    for tally in tallies:
+        sinks.append({
+            "stage": stage(tally, work=sink_room),
+            "column": column,
+            "margin": tally.margin,
+            "reach": max(plane.extent for plane in tally.inputs),
+            "marks": rooms[tally.inputs[0].source],
+        })  # fmt: skip
+        column += 1 + tally.width
+    return Program(
+        stages,
+        sinks,
+        planes,
+        tile_height=scratch.height,
+        tile_width=scratch.width,
+        halo=scratch.halo,
+        margin=min(tally.margin for tally in tallies),
+        scratch_bytes=scratch.size,
+        columns=column,
+        statistics=len(statistics),
+        cost=cost + 0.2 * len(tallies),
+    )

@@ -1,0 +1,1 @@
+"""Running programs over images: stacks, passes, tiles and the driver."""

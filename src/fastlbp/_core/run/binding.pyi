@@ -1,0 +1,20 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._core.plan.graph import Floats
+from fastlbp._core.run.driver import Program
+from fastlbp._core.run.stacks import Scene, Spans
+
+def run(
+    program: Program,
+    scenes: list[Scene],
+    totals: Floats,
+    statistics: Floats | None,
+    threads: int,
+    pooled: bool = False,
+    out: NDArray[Any] | None = None,
+    corner: tuple[int, ...] = (0, 0),
+) -> bool: ...
+def add_ranges(cells: Floats, ranges: Spans, sums: NDArray[np.float64], exact: bool) -> None: ...

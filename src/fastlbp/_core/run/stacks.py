@@ -1,0 +1,162 @@
+"""Images, and the things in them that each get a histogram: their *owners*."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._core.run.formats import Format
+from fastlbp._core.run.lazy import Deferred, Stack, part_of, read
+
+Spans = NDArray[np.int64]  # (n, 2): start and stop
+
+
+class Axis(NamedTuple):
+    """The spans of windows or cells along one axis, and which of them are wanted now.
+
+    The others are kept because their ends say where overlapping spans are cut, which must not depend on how
+    the work is divided.
+    """
+
+    every: Spans
+    wanted: range
+
+    @classmethod
+    def of(cls, spans: Any) -> Axis:
+        every = np.ascontiguousarray(spans, np.int64)
+        return cls(every, range(len(every)))
+
+    @property
+    def spans(self) -> Spans:
+        return self.every[self.wanted.start : self.wanted.stop]
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return int(self.spans[:, 0].min()), int(self.spans[:, 1].max())
+
+    def only(self, some: slice) -> Axis:
+        return Axis(self.every, self.wanted[some])
+
+    def sampled(self, first: int, step: int = 1) -> Axis:
+        """In the coordinates of `pixels[first::step]`."""
+        return Axis((self.every - first + step - 1) // step, self.wanted)
+
+    def divided(self, parts: int) -> Axis:
+        starts, stops = self.every[:, :1], self.every[:, 1:]
+        edges = starts + (stops - starts) * np.arange(parts + 1) // parts
+        every = np.stack([edges[:, :-1], edges[:, 1:]], axis=-1).reshape(-1, 2)
+        return Axis(every, range(self.wanted.start * parts, self.wanted.stop * parts))
+
+
+class Scene(NamedTuple):
+    """A stack of images of one shape. The owners in each are its regions if it has any, and otherwise the
+    products of a row span and a column span; without spans, the whole image is the one owner."""
+
+    pixels: Stack  # (N, H, W), or (N, H, W, C) until a channel is chosen
+    format: Format
+    mask: Stack | None = None  # (N, H, W), one byte a pixel
+    rows: Axis | None = None
+    columns: Axis | None = None
+    regions: Stack | None = None  # (1, H, W)
+    region_ids: NDArray[np.uint64] | None = None  # the bits of those wanted, ascending
+
+    @property
+    def axes(self) -> tuple[Axis, Axis]:
+        _, height, width = self.pixels.shape[:3]
+        return self.rows or Axis.of([[0, height]]), self.columns or Axis.of([[0, width]])
+
+    @property
+    def layout(self) -> tuple[int, int, int]:
+        """The owners as a grid: images, rows and columns."""
+        if self.region_ids is not None:
+            return 1, 1, len(self.region_ids)
+        if self.rows is None or self.columns is None:
+            return self.pixels.shape[0], 1, 1
+        return self.pixels.shape[0], len(self.rows.wanted), len(self.columns.wanted)
+
+    @property
+    def owners(self) -> int:
+        images, rows, columns = self.layout
+        return images * rows * columns
+
+    @property
+    def in_memory(self) -> bool:
+        return Deferred not in (type(self.pixels), type(self.mask), type(self.regions))
+
+    def within(self, rows: Axis, columns: Axis) -> Scene:
+        return self._replace(rows=rows, columns=columns)
+
+    def channel(self, index: int) -> Scene:
+        pixels = self.pixels
+        return self._replace(
+            pixels=pixels._replace(channel=index) if isinstance(pixels, Deferred) else pixels[..., index]
+        )
+
+    def sampled(self, top: int, left: int, step: int) -> Scene:
+        """The scene of `image[top::step, left::step]`."""
+        rows, columns = slice(top, None, step), slice(left, None, step)
+        return Scene(
+            part_of(self.pixels, rows, columns),
+            self.format,
+            None if self.mask is None else part_of(self.mask, rows, columns),
+            self.rows and self.rows.sampled(top, step),
+            self.columns and self.columns.sampled(left, step),
+            None if self.regions is None else part_of(self.regions, rows, columns),
+            self.region_ids,
+        )
+
+    def loaded(self, surround: Surround) -> Scene:
+        """The same owners in memory, with as little of the image around them as gives the same result."""
+        if self.in_memory:
+            return self
+        rows, columns = self.axes
+        top, row_parts = surround.parts(*rows.extent, self.pixels.shape[1])
+        left, column_parts = surround.parts(*columns.extent, self.pixels.shape[2])
+
+        def load(stack: Stack) -> NDArray[Any]:
+            return join([[read(stack, down, across) for across in column_parts] for down in row_parts])
+
+        return Scene(
+            load(self.pixels),
+            self.format,
+            None if self.mask is None else load(self.mask),
+            rows.sampled(top),
+            columns.sampled(left),
+            None if self.regions is None else load(self.regions),
+            self.region_ids,
+        )
+
+
+def join(blocks: list[list[NDArray[Any]]]) -> NDArray[Any]:
+    """One stack from rows of stacks."""
+    if len(blocks) == len(blocks[0]) == 1:
+        return blocks[0][0]
+    return np.concatenate([np.concatenate(row, axis=2) for row in blocks], axis=1)
+
+
+class Surround(NamedTuple):
+    """What a piece of an image must bring with it to be coded as it would be in the whole."""
+
+    halo: int
+    wraps: bool = False
+    period: int = 1  # pieces start at multiples of this, so that a pyramid's phases stay what they were
+
+    def parts(self, start: int, stop: int, size: int) -> tuple[int, list[slice]]:
+        """The stretches of an axis to lay end to end, and the position that is then index 0.
+
+        A piece at the image's edge keeps that edge, so every border works there as it does in the whole. For
+        `wrap` the image's opposite edge goes on the piece's far side.
+        """
+        halo = self.halo + self.period
+        halo += -halo % self.period
+        first, last = start - halo - start % self.period, stop + halo + -stop % self.period
+        if self.wraps and (first <= 0 or last >= size):
+            opposite = size - halo - size % self.period
+            if first <= 0 and last < opposite:
+                return 0, [slice(0, last), slice(opposite, size)]
+            if first > halo:
+                return first - halo, [slice(0, halo), slice(first, size)]
+            return 0, [slice(0, size)]
+        return max(first, 0), [slice(max(first, 0), min(last, size))]

@@ -1,0 +1,108 @@
+"""Stream features from a Dask cluster whose workers see our files: in input order, and in bounded memory."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastlbp._core.run.lazy import PIECE, pieces
+from fastlbp._core.run.passes import TABLE_ITEMS, Work
+from fastlbp._core.run.stacks import Scene
+from fastlbp._extract import features
+from fastlbp._extract.batches import Done
+from fastlbp._extract.features import Features
+from fastlbp._extract.windows import Windows
+from fastlbp._io.extras import require
+from fastlbp._validation.images import is_path, scene_of
+from fastlbp.descriptors import Descriptor
+
+CONNECT_SECONDS = 10
+
+
+def absolute(image: Any) -> Any:
+    """Workers have their own working folders. Anything but a path stays as it is."""
+    return os.path.abspath(image) if is_path(image) else image
+
+
+def groups(count: int, descriptor: Descriptor) -> Iterator[slice]:
+    """The images of each task: enough to pay for it, and few enough to share a short list out."""
+    return pieces(0, count, max(min(count // 16, 256, TABLE_ITEMS // descriptor.size), 1))
+
+
+def _connect(scheduler: str) -> Any:
+    distributed = require("distributed", "dask", "running on a cluster")
+    try:
+        return distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(
+            f"scheduler must be the address of a running Dask scheduler, as `dask scheduler` prints it; "
+            f"{scheduler!r} did not answer ({error})"
+        ) from error
+
+
+def _in_order(client: Any, task: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    """The result of each call, with a few tasks in flight for each of the cluster's threads."""
+    pending: deque[Any] = deque()
+    most = 0
+    for position, arguments in enumerate(calls):
+        if position % 64 == 0:  # workers come and go
+            most = 3 * max(sum(client.nthreads().values()), 1)
+        pending.append(client.submit(task, *arguments, pure=False))
+        while len(pending) >= most:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _describe(paths: list[str], descriptor: Descriptor, mask: Any, threads: int) -> list[Done[Features]]:
+    return list(features.feature_batches(paths, descriptor, mask, threads))
+
+
+def feature_batches(
+    paths: Sequence[str], descriptor: Descriptor, mask: Any, scheduler: str, threads: int | None
+) -> Generator[Done[Features], None, None]:
+    """`fastlbp._extract.features.feature_batches` on the cluster at `scheduler`. `threads` is for each task."""
+    calls = (
+        ([absolute(path) for path in paths[some]], descriptor, absolute(mask), threads or 1)
+        for some in groups(len(paths), descriptor)
+    )
+    with _connect(scheduler) as client:
+        for batches in _in_order(client, _describe, calls):
+            yield from batches
+
+
+def _windows_of(scene: Scene, size: Any, step: Any, descriptor: Descriptor) -> Windows:
+    return Windows.over(scene.pixels.shape[1:], size, step, descriptor)
+
+
+def _band(
+    scene: Scene, windows: Windows, rows: slice, descriptor: Descriptor, threads: int
+) -> tuple[slice, Features]:
+    bands = windows.only(rows).bands(scene, descriptor, Work(threads))
+    in_order = np.concatenate([band.features.reshape(-1, descriptor.size) for band in bands])
+    return rows, in_order.reshape(-1, windows.shape[1], descriptor.size)
+
+
+def window_bands(
+    path: str,
+    descriptor: Descriptor,
+    size: int | tuple[int, int],
+    step: int | tuple[int, int] | None,
+    mask_path: str | None,
+    first_row: int,
+    scheduler: str,
+    threads: int | None,
+) -> Generator[tuple[slice, Features], None, None]:
+    """Rows of a file's windows from `first_row` down, and their features, from the cluster at `scheduler`."""
+    with _connect(scheduler) as client:
+        scene = client.submit(scene_of, absolute(path), descriptor.needs, absolute(mask_path), pure=False)
+        placed = client.submit(_windows_of, scene, size, step, descriptor)
+        windows = placed.result()
+        down, across = windows.shape
+        height = max(min(PIECE // windows.step[0], 4 * TABLE_ITEMS // (across * descriptor.size)), 1)
+        calls = ((scene, placed, rows, descriptor, threads or 1) for rows in pieces(first_row, down, height))
+        yield from _in_order(client, _band, calls)

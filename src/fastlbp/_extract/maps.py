@@ -1,0 +1,170 @@
+"""A code for each pixel of one image."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._core import stages
+from fastlbp._core.plan.graph import Tally
+from fastlbp._core.run.passes import Pass, Work
+from fastlbp._core.run.stacks import Scene
+from fastlbp._validation.arguments import output, thread_count
+from fastlbp._validation.images import Needs, refuse_unusable, scene_of
+from fastlbp.descriptors import LBP, MBP
+from fastlbp.descriptors.mappings import checked_mapping
+
+
+class Operator:
+    """A map's arguments, checked, and its pass for each depth of pixel."""
+
+    def __init__(self, needs: Needs, dtype: np.dtype[Any], store: Callable[[int], Tally]) -> None:
+        self.needs, self.dtype = needs, dtype
+        self.pass_for = lru_cache(lambda depth: Pass([store(depth)]))
+
+    def shape(self, height: int, width: int) -> tuple[int, int]:
+        return height - 2 * self.needs.margin, width - 2 * self.needs.margin
+
+    def draw(self, scene: Scene, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
+        work = Work(thread_count(threads))
+        result = target = output(out, self.shape(*scene.pixels.shape[1:]), self.dtype)
+        if out is not None:
+            source = scene.pixels if isinstance(scene.pixels, np.ndarray) else scene.pixels.source
+            overlaps = isinstance(source, np.ndarray) and np.may_share_memory(out, source)
+            if overlaps or out.strides[1] != out.itemsize or not out.flags.aligned:
+                target = np.empty(out.shape, self.dtype)
+        self.pass_for(scene.format.depth).draw(scene, target, self.needs.margin, work)
+        if work.spoiled:
+            refuse_unusable(scene)
+        if target is not result:
+            result[...] = target
+        return result
+
+    def __call__(self, image: Any, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
+        return self.draw(scene_of(image, self.needs), out, threads)
+
+
+@lru_cache(maxsize=64, typed=True)
+def lbp_operator(points: int, radius: float, mapping: str, sampling: str, border: str) -> Operator:
+    ring = LBP(points, radius, sampling=sampling, border=border)
+    mapping = checked_mapping(mapping, ring.points, largest_raw=64)
+    dtype = np.min_scalar_type(stages.label_count(mapping, ring.points) - 1)
+    return Operator(
+        ring.needs,
+        dtype,
+        lambda depth: stages.store(ring.labels(depth, mapping, alone=True), ring.needs.margin),
+    )
+
+
+@lru_cache(maxsize=64, typed=True)
+def _var_operator(points: int, radius: float, sampling: str, border: str) -> Operator:
+    ring = LBP(points, radius, sampling=sampling, border=border)
+
+    def store(depth: int) -> Tally:
+        return stages.store(stages.ring_variance(ring.pixels(depth), ring.ring), ring.needs.margin, real=True)
+
+    return Operator(ring.needs, np.dtype(np.float32), store)
+
+
+@lru_cache(maxsize=32)
+def _mbp_operator(mapping: str, border: str) -> Operator:
+    square = MBP(mapping, border=border)
+    dtype = np.min_scalar_type(square.size)
+    return Operator(
+        square.needs,
+        dtype,
+        lambda depth: stages.store(square.labels(depth, for_map=True), square.needs.margin),
+    )
+
+
+def lbp(
+    image: Any,
+    points: int = 8,
+    radius: float = 1,
+    mapping: str = "raw",
+    *,
+    sampling: str = "bilinear",
+    border: str = "valid",
+    out: NDArray[Any] | None = None,
+    threads: int | None = None,
+) -> NDArray[Any]:
+    """The local binary pattern of each pixel.
+
+    Bit p is 1 when the sample at angle 2πp / points, anticlockwise from east, is at least the centre. The
+    comparison is exact, so a turned, brightened or cropped image gives the same codes.
+
+    Parameters
+    ----------
+    image : array_like of shape (H, W), Pillow image or path
+        Booleans, integers or floats, in any memory layout.
+    points : int
+        Up to 1024; 64 for ``"raw"`` and 24 for ``"ri"``.
+    radius : float
+        From 0.01 to 256.
+    mapping : {"raw", "ri", "u2", "riu2"}
+    sampling : {"bilinear", "nearest", "square"}
+    border : {"valid", "constant", "edge", "reflect", "symmetric", "wrap"}
+        ``"valid"`` drops ceil(radius) pixels on each side. The others pad as `numpy.pad` does.
+    out : ndarray, optional
+    threads : int, optional
+
+    Returns
+    -------
+    ndarray
+        Labels, in the smallest unsigned dtype that holds them.
+
+    Examples
+    --------
+    >>> lbp([[0, 0, 0], [0, 100, 200], [0, 0, 0]])
+    array([[1]], dtype=uint8)
+    """
+    return lbp_operator(points, radius, mapping, sampling, border)(image, out, threads)
+
+
+def var(
+    image: Any,
+    points: int = 8,
+    radius: float = 1,
+    *,
+    sampling: str = "bilinear",
+    border: str = "valid",
+    out: NDArray[Any] | None = None,
+    threads: int | None = None,
+) -> NDArray[np.float32]:
+    """The variance of the samples around each pixel, as float32. The parameters are those of `lbp`.
+
+    Examples
+    --------
+    >>> var([[0, 0, 0], [0, 9, 4], [0, 0, 0]], points=4)
+    array([[3.]], dtype=float32)
+    """
+    return _var_operator(points, radius, sampling, border)(image, out, threads)
+
+
+def mbp(
+    image: Any,
+    mapping: str = "raw",
+    *,
+    border: str = "valid",
+    out: NDArray[Any] | None = None,
+    threads: int | None = None,
+) -> NDArray[Any]:
+    """The median binary pattern of each pixel: which of its 3 x 3 square are at least the square's median.
+
+    Bits 0 to 7 go anticlockwise from east, and bit 8 is the centre.
+
+    Parameters
+    ----------
+    mapping : {"raw", "ri", "riu2"}
+        512 codes, 72 rotation classes, or 16 uniform classes and the label 16 for the rest.
+    image, border, out, threads
+        As for `lbp`.
+
+    Examples
+    --------
+    >>> mbp([[103, 97, 81], [113, 63, 72], [57, 61, 47]])
+    array([[31]], dtype=uint16)
+    """
+    return _mbp_operator(mapping, border)(image, out, threads)

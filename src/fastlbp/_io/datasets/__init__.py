@@ -1,0 +1,1 @@
+"""Lists of image files, and their labels."""

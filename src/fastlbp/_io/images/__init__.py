@@ -1,0 +1,1 @@
+"""Image files as arrays, whole or piece by piece."""

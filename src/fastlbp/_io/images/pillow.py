@@ -1,0 +1,100 @@
+"""Pillow's images as arrays."""
+
+from __future__ import annotations
+
+import functools
+import re
+import struct
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+
+from fastlbp._io.images.rules import ORIENTATION_TAG, finish, upright
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
+
+# Parsing EXIF adds a tenth to a small JPEG. It is skipped unless the orientation tag's number occurs, in
+# either byte order, other than in the entry that says "upright".
+_MAYBE_TURNED = re.compile(rb"\x12\x01(?!\x03\0\x01\0\0\0\x01\0)|\x01\x12(?!\0\x03\0\0\0\x01\0\x01)")
+_OTHER_METADATA = frozenset({"Raw profile type exif", "xmp", "XML:com.adobe.xmp"})
+
+
+def from_pillow(image: Image, *, colour: bool = False) -> NDArray[Any]:
+    """Convert a Pillow image as `read_image` converts a file, EXIF orientation included.
+
+    Parameters
+    ----------
+    image : PIL.Image.Image
+        In any mode. Of several frames, the current one is taken.
+    colour : bool
+        Keep the channels instead of converting to grey.
+
+    Returns
+    -------
+    ndarray
+        (H, W), or with `colour` (H, W, 3) for colour and palette images and (H, W, 1) for grey ones.
+        It may be read-only.
+    """
+    pixels = np.asarray(_grey_or_rgb(image, colour))
+    return finish(upright(pixels, orientation(image)), colour)
+
+
+def _grey_or_rgb(image: Image, colour: bool) -> Image:
+    image.load()
+    if image.mode[0] in "IF":  # Converting would clip these to 8 bits.
+        return image
+    if image.mode in ("La", "RGBa"):
+        image = image.convert(image.mode.upper())
+    elif image.mode == "P" and "transparency" in image.info:  # Pillow warns on any other route.
+        image = image.convert("RGBA")
+    elif image.mode not in ("1", "L", "LA", "P", "RGB", "RGBA"):
+        image = image.convert("RGB")
+    mode = "RGB" if colour and image.mode not in ("1", "L", "LA") else "L"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def orientation(image: Image) -> object:
+    """Return the EXIF orientation of a loaded image. Pillow has already turned a TIFF."""
+    try:
+        maybe = _MAYBE_TURNED.search(image.info.get("exif", b"")) or _OTHER_METADATA.intersection(image.info)
+        return image.getexif().get(ORIENTATION_TAG) if maybe and image.format != "TIFF" else None
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return None  # Viewers too show an image with broken EXIF as it is stored.
+
+
+def identify(file: BinaryIO, signature: bytes) -> ImageFile:
+    """Parse the header of the image file that starts with `signature`.
+
+    `PIL.Image.open` would apply Pillow's own pixel limit, which only a global setting lifts, and would
+    try formats whose depth it drops without a word.
+    """
+    for prefixes, decoder in _decoders():
+        if signature.startswith(prefixes):
+            return decoder(file)
+    if not signature:
+        raise OSError("the file is empty")
+    raise OSError("it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PBM/PGM/PPM, Sun raster or .npy image")
+
+
+@functools.cache
+def _decoders() -> list[tuple[bytes | tuple[bytes, ...], type[ImageFile]]]:
+    from PIL.BmpImagePlugin import BmpImageFile
+    from PIL.GifImagePlugin import GifImageFile
+    from PIL.JpegImagePlugin import JpegImageFile
+    from PIL.PngImagePlugin import PngImageFile
+    from PIL.PpmImagePlugin import PpmImageFile
+    from PIL.SunImagePlugin import SunImageFile
+    from PIL.WebPImagePlugin import WebPImageFile
+
+    return [
+        (b"\x89PNG", PngImageFile),
+        (b"\xff\xd8\xff", JpegImageFile),  # It sees the main picture only, not a camera's MPO previews.
+        (b"BM", BmpImageFile),
+        (b"GIF8", GifImageFile),
+        (b"RIFF", WebPImageFile),
+        ((b"P1", b"P2", b"P3", b"P4", b"P5", b"P6", b"Pf"), PpmImageFile),
+        (b"\x59\xa6\x6a\x95", SunImageFile),
+    ]

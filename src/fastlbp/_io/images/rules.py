@@ -1,0 +1,100 @@
+"""The rules that every image decoder shares: errors, the pixel limit, pages, orientation and layout."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastlbp._io.images.colour import to_grey
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+MAX_PIXELS = 500_000_000
+"""The most pixels that are decoded in one go."""
+
+ORIENTATION_TAG = 274
+# What makes stored pixels upright, by the tag's value: (reverse rows, reverse columns, then transpose).
+_TURNS: dict[object, tuple[bool, bool, bool]] = {
+    2: (False, True, False),
+    3: (True, True, False),
+    4: (True, False, False),
+    5: (False, False, True),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (False, True, True),
+}
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Make any failure to read `path` an OSError, ValueError or ImportError that names it."""
+    try:
+        yield
+    except Exception as error:  # Decoders raise almost anything on a damaged file.
+        if isinstance(error, OSError) and error.filename == os.fspath(path):
+            raise
+        for kind in (ImportError, OSError, ValueError):
+            if isinstance(error, kind):
+                raise kind(f"cannot read {path}: {error}") from error
+        cause = "out of memory" if isinstance(error, MemoryError) else "damaged or unsupported data"
+        raise OSError(f"cannot read {path}: {cause} ({error!r})") from error
+
+
+def check_size(height: int, width: int) -> None:
+    """Refuse to decode more than `MAX_PIXELS` at once."""
+    if height * width > MAX_PIXELS:
+        raise ValueError(
+            f"{height} x {width} pixels are over the limit of {MAX_PIXELS:,} for an image decoded whole; "
+            "a tiled TIFF, a .npy file or a zarr array of any size can be read piece by piece (open_image)"
+        )
+
+
+def choose_page(page: int | None, count: int) -> int:
+    """Return the page to read out of `count`. Only a file of one page may leave it unsaid."""
+    if page is None:
+        if count > 1:
+            raise ValueError(
+                f"it has {count} pages or frames; choose one with read_image(path, page=0) "
+                "or save each as a file"
+            )
+        return 0
+    if not isinstance(page, Integral) or not 0 <= page < count:
+        raise ValueError(f"page must be an integer from 0 to {count - 1}, got {page!r}")
+    return page
+
+
+def turns(orientation: object) -> tuple[bool, bool, bool]:
+    """Tell whether an orientation tag reverses the rows, reverses the columns, and then transposes."""
+    return _TURNS.get(orientation, (False, False, False))
+
+
+def upright(pixels: NDArray[Any], orientation: object) -> NDArray[Any]:
+    """Return a view of stored pixels as a viewer shows them."""
+    reverse_rows, reverse_columns, transpose = turns(orientation)
+    pixels = pixels[:: -1 if reverse_rows else 1, :: -1 if reverse_columns else 1]
+    return pixels.swapaxes(0, 1) if transpose else pixels
+
+
+def finish(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
+    """Return (H, W, C) if `colour`, else grey (H, W): contiguous and in native byte order."""
+    if pixels.ndim == 2:
+        pixels = pixels[..., None] if colour else pixels
+    elif not colour:
+        if pixels.shape[2] > 4:
+            raise no_grey(pixels.shape[2])
+        pixels = to_grey(pixels)
+    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+
+
+def no_grey(channels: int) -> ValueError:
+    """Return the error for bands that are not colours."""
+    return ValueError(
+        f"its {channels} channels have no grey equivalent; read them all with colour=True, "
+        "or describe them with Channels. If it is a stack of images, pass np.load(path, mmap_mode='r')"
+    )

@@ -1,0 +1,247 @@
+"""TIFF: by Pillow where it gives the file's true pixels, else segment by segment with tifffile."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from fastlbp._io.extras import require
+from fastlbp._io.images.pieces import PiecewiseImage
+from fastlbp._io.images.pillow import from_pillow
+from fastlbp._io.images.rules import ORIENTATION_TAG, check_size, choose_page, finish, no_grey, turns, upright
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from PIL.TiffImagePlugin import TiffImageFile
+
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6  # Photometric tag
+_UNSPECIFIED, _PREMULTIPLIED = 0, 1  # ExtraSamples tag
+_UNCOMPRESSED, _JPEG = 1, 7  # Compression tag
+_PREVIEW_OR_MASK = 0b101  # NewSubfileType tag
+_IMAGE_DEPTH_TAG = 32997
+
+
+def has_tiff_extra() -> bool:
+    """Tell whether tifffile and its codecs are installed."""
+    return all(find_spec(name) for name in ("tifffile", "imagecodecs"))
+
+
+def read_tiff(path: str, file: BinaryIO, colour: bool, page: int | None) -> NDArray[Any]:
+    """Decode one page of the TIFF file `path`, which is open as `file`."""
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    try:
+        image = TiffImageFile(file)
+        directories = [_pillow_directory(image, index) for index in range(image.n_frames)]
+    except (SyntaxError, OSError, ValueError, TypeError, EOFError, struct.error):
+        pass  # Pillow does not know this layout; tifffile does, or says what is wrong.
+    else:
+        image.seek(_choose_directory(directories, page))
+        check_size(image.height, image.width)
+        if (dtype := _dtype_if_pillow_suffices(image)) is not None:
+            return from_pillow(image, colour=colour).astype(dtype, copy=False)
+    return open_tiff(path, colour, page).whole()
+
+
+class _Directory(NamedTuple):
+    """One image of a TIFF file: a page, a pyramid level, a thumbnail or a mask."""
+
+    subfile_type: int
+    height: int
+    width: int
+    tiled: bool
+    description: object
+
+    def is_level_of(self, base: _Directory) -> bool:
+        """Slide scanners leave their levels unmarked: smaller copies of a tiled image, to a pixel."""
+        skew = abs(self.height * base.width - self.width * base.height)
+        return base.tiled and self.width < base.width and skew <= base.height + base.width
+
+
+def _choose_directory(directories: list[_Directory], page: int | None) -> int:
+    # ImageJ describes only the first image of a very large stack.
+    stack = re.match(r"ImageJ=.*\nimages=(\d+)", str(directories[0].description))
+    if stack and int(stack[1]) > len(directories) and page is None:
+        raise ValueError(f"it is an ImageJ stack of {stack[1]} pages; save each as a file")
+    pages = [i for i, d in enumerate(directories) if not d.subfile_type & _PREVIEW_OR_MASK] or [0]
+    pages = [i for i in pages if not directories[i].is_level_of(directories[pages[0]])]
+    return pages[choose_page(page, len(pages))]
+
+
+def _pillow_directory(image: TiffImageFile, index: int) -> _Directory:
+    from PIL.ExifTags import Base as Tag
+
+    image.seek(index)
+    tags = image.tag_v2
+    return _Directory(
+        tags.get(Tag.NewSubfileType, 0),
+        tags[Tag.ImageLength],
+        tags[Tag.ImageWidth],
+        Tag.TileWidth in tags,
+        tags.get(Tag.ImageDescription),
+    )
+
+
+def _dtype_if_pillow_suffices(image: TiffImageFile) -> np.dtype[Any] | None:
+    """Return the samples' dtype (Pillow widens or wraps some), or None if Pillow would misread them."""
+    from PIL import Image
+    from PIL.ExifTags import Base as Tag
+
+    tags = image.tag_v2
+    bits = max(tags.get(Tag.BitsPerSample, (1,)))
+    kind = "uif"[tags.get(Tag.SampleFormat, (1,))[0] - 1]
+    samples = tags.get(Tag.SamplesPerPixel, 1)
+    compression = tags.get(Tag.Compression, _UNCOMPRESSED)
+    photometric = tags.get(Tag.PhotometricInterpretation)
+    deep = bits > 8
+
+    loses_samples = samples != len(image.getbands()) or _UNSPECIFIED in tags.get(Tag.ExtraSamples, ())
+    loses_depth = (deep and samples > 1) or tags.get(_IMAGE_DEPTH_TAG, 1) > 1
+    forgets_to_invert = deep and photometric == _WHITE_IS_ZERO
+    swaps_twice = deep and kind != "u" and tags.prefix == b"MM" and compression != _UNCOMPRESSED
+    mixes_planes = tags.get(Tag.PlanarConfiguration) == 2 and image.mode not in ("RGB", "CMYK", "L")
+    warns = image.height * image.width > (Image.MAX_IMAGE_PIXELS or np.inf)
+    # Two JPEG decoders may round differently, and the whole must equal the pieces.
+    may_differ = compression == _JPEG and has_tiff_extra()
+    if any((loses_samples, loses_depth, forgets_to_invert, swaps_twice, mixes_planes, warns, may_differ)):
+        return None
+    return np.dtype(f"{kind}{(bits + 7) // 8}")
+
+
+def open_tiff(path: str, colour: bool, page: int | None = None) -> PiecewiseImage:
+    """Open one page through tifffile, decoding nothing yet."""
+    with _pages(path) as pages:
+        directories = [
+            _Directory(p.subfiletype, p.imagelength, p.imagewidth, p.is_tiled, p.description) for p in pages
+        ]
+        if not directories:
+            raise OSError("the TIFF file is truncated or holds no image")
+        index = _choose_directory(directories, page)
+        height, width = directories[index].height, directories[index].width
+        if turns(pages[index].tags.valueof(ORIENTATION_TAG))[2]:
+            height, width = width, height
+    return PiecewiseImage.of(path, height, width, partial(_read_piece, os.path.abspath(path), index, colour))
+
+
+def largest_segment(path: str) -> int:
+    """Return the most pixels that have to be decoded to get at one."""
+    with _pages(path) as pages:
+        return max((1 if p.is_final else int(np.prod(_segment_size(p))) for p in pages), default=0)
+
+
+@contextmanager
+def _pages(path: str) -> Iterator[Any]:
+    purpose = "a TIFF that Pillow cannot read whole (deep colour, many bands, very large or damaged)"
+    require("imagecodecs", "tiff", purpose)
+    # Without the is_ flags, tifffile gives some microscopes' pages as bare frames that have no tags.
+    with require("tifffile", "tiff", purpose).TiffFile(path, is_lsm=False, is_scanimage=False) as tiff:
+        yield tiff.pages
+
+
+def _read_piece(path: str, index: int, colour: bool, rows: slice, columns: slice) -> NDArray[Any]:
+    with _pages(path) as pages:
+        page = pages[index]
+        if page.imagedepth > 1:
+            raise ValueError(f"it is a volume of {page.imagedepth} slices; save each as a page or a file")
+        orientation = page.tags.valueof(ORIENTATION_TAG)
+        reverse_rows, reverse_columns, transpose = turns(orientation)
+        if transpose:
+            rows, columns = columns, rows
+        if reverse_rows:
+            rows = slice(page.imagelength - rows.stop, page.imagelength - rows.start)
+        if reverse_columns:
+            columns = slice(page.imagewidth - columns.stop, page.imagewidth - columns.start)
+        planes = _map_planes(page, rows, columns) if page.is_final else _decode_planes(page, rows, columns)
+        pixels = _interpret(page, np.concatenate(list(planes), axis=-1), colour)
+    return finish(upright(pixels, orientation), colour)
+
+
+def _map_planes(page: Any, rows: slice, columns: slice) -> NDArray[Any]:
+    """Return (planes, rows, columns, samples) of a page that is stored as one plain array."""
+    tiff, offset = page.parent, page.dataoffsets[0]
+    if offset + page.nbytes > tiff.filehandle.size:
+        raise OSError("the file is truncated")
+    dtype = page.dtype.newbyteorder(tiff.byteorder)
+    return np.asarray(np.memmap(tiff.filehandle.path, dtype, "r", offset, page.shaped)[:, 0, rows, columns])
+
+
+def _segment_size(page: Any) -> tuple[int, int]:
+    return (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
+
+
+def _decode_planes(page: Any, rows: slice, columns: slice) -> NDArray[Any]:
+    """Return (planes, rows, columns, samples), decoding the tiles or strips that they touch one by one."""
+    if page.dtype is None or page.dtype.kind not in "buif":
+        raise ValueError(f"its {page.bitspersample}-bit samples are not integers or real floats")
+    planes, _, height, width, samples = page.shaped
+    tall, wide = _segment_size(page)
+    check_size(tall, wide)
+    down, across = -(-height // tall), -(-width // wide)
+    file = page.parent.filehandle
+    out = np.empty((planes, rows.stop - rows.start, columns.stop - columns.start, samples), page.dtype)
+    for plane, (i, rows_in, rows_out), (j, columns_in, columns_out) in itertools.product(
+        range(planes), _overlaps(rows, tall), _overlaps(columns, wide)
+    ):
+        index = (plane * down + i) * across + j
+        offset, size = page.dataoffsets[index], page.databytecounts[index]
+        if offset + size > file.size:
+            raise OSError("the file is truncated")
+        if size == 0:  # A sparse file leaves out its blank tiles.
+            out[plane, rows_out, columns_out] = page.nodata
+            continue
+        file.seek(offset)
+        data = file.read(size)  # Before `page.decode` is first looked up, which moves the file position.
+        segment = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)
+        out[plane, rows_out, columns_out] = segment[0][0, rows_in, columns_in]
+    return out
+
+
+def _overlaps(span: slice, size: int) -> Iterator[tuple[int, slice, slice]]:
+    """Yield each segment that `span` touches, with the shared part as the segment and the span index it."""
+    for start in range(span.start // size * size, span.stop, size):
+        low, high = max(start, span.start), min(start + size, span.stop)
+        yield start // size, slice(low - start, high - start), slice(low - span.start, high - span.start)
+
+
+def _interpret(page: Any, samples: NDArray[Any], colour: bool) -> NDArray[Any]:
+    """Turn stored (H, W, samples) into grey, RGB or bands without alpha, by the arithmetic of Pillow."""
+    photometric, extras = page.photometric, tuple(page.extrasamples)
+    if photometric == _PALETTE:
+        palette: NDArray[np.uint8] = (page.colormap.T >> 8).astype(np.uint8)
+        return palette.take(samples[..., 0], axis=0)
+    if page.bitspersample < 8:
+        samples = samples.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
+    unsigned = samples.dtype.kind == "u" and samples.dtype.itemsize <= 4
+    white = 2 ** max(page.bitspersample, 8) - 1
+
+    if photometric == _CMYK and unsigned and samples.shape[2] >= 4:
+        light = white - samples[..., :4].astype(np.uint64)
+        return np.asarray((light[..., :3] * light[..., 3:] + white // 2) // white, samples.dtype)
+    is_rgb = photometric == _RGB or (photometric == _YCBCR and page.compression == _JPEG)
+    if not is_rgb and photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO):
+        raise ValueError(f"its colour space {photometric!r} is not supported here; save it as RGB or grey")
+    if is_rgb and unsigned and extras[:1] == (_PREMULTIPLIED,):
+        alpha = samples[..., 3:4]
+        straight = samples[..., :3].astype(np.uint64) * white // np.maximum(alpha, 1)
+        samples[..., :3] = np.minimum(straight, white) * (alpha > 0)
+    if is_rgb and not (colour and _UNSPECIFIED in extras):
+        return samples[..., :3]
+
+    alphas = [i for i, use in enumerate(extras, samples.shape[2] - len(extras)) if use != _UNSPECIFIED]
+    bands = np.delete(samples, alphas, axis=2) if alphas else samples
+    if not colour and bands.shape[2] not in (1, 3):
+        raise no_grey(bands.shape[2])
+    if photometric == _WHITE_IS_ZERO:
+        bands = white - bands if unsigned else -bands if bands.dtype.kind == "f" else ~bands
+    return bands

@@ -1,0 +1,204 @@
+"""Writing features as they are computed, resumably, and loading them."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from fastlbp._io.output.archive import check_output, read_archive, remove_scratch
+from fastlbp._io.output.feature_formats import KIND, VERSION, Table, choose_format
+from fastlbp._io.output.journal import Journal
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+class FeatureWriter:
+    """Context manager that collects rows of features and publishes them as one file when all are there.
+
+    Until then the rows are in ``path + ".journal"``, and an earlier file at `path` is untouched.
+
+    Parameters
+    ----------
+    path : path-like
+        Ending in .npz, .npy, .csv or .parquet.
+    paths : sequence of str
+        The image of each row.
+    names : sequence of str
+        The name of each feature.
+    descriptor : mapping
+        What made the features, as JSON can hold it.
+    resume : bool
+        Continue from the journal of an interrupted run, if there is one. It is an error if any other
+        argument, or the size or modification time of an image, has changed.
+    settings : mapping, optional
+        Whatever else the features depend on, as JSON can hold it.
+    boxes : array_like of int, shape (rows, 4), optional
+        Top, left, bottom and right, if the rows are windows.
+
+    Attributes
+    ----------
+    done : int
+        The rows that an earlier run stored. `append` continues after them.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        paths: Sequence[str],
+        names: Sequence[str],
+        descriptor: Mapping[str, Any],
+        *,
+        resume: bool = False,
+        settings: Mapping[str, Any] | None = None,
+        boxes: ArrayLike | None = None,
+    ) -> None:
+        self._path = os.fspath(path)
+        self._write = choose_format(self._path)
+        check_output(self._path)
+        if len(names) == 0:
+            raise ValueError("names must name at least one feature, got none")
+        if boxes is not None:
+            boxes = np.ascontiguousarray(boxes, np.int64)
+            if boxes.shape != (len(paths), 4):
+                raise ValueError(f"boxes must have shape ({len(paths)}, 4), got {boxes.shape}")
+        descriptor_json, settings_json = (json.dumps(part, sort_keys=True) for part in (descriptor, settings))
+        identity = {
+            "input files": _digest(_file_states(paths, self._path)),
+            "descriptor": _digest([json.dumps([descriptor_json, list(names)]).encode()]),
+            "settings": _digest([settings_json.encode()]),
+            "windows": _digest([] if boxes is None else [boxes.data]),
+        }
+        self._journal = Journal(self._path + ".journal", len(names), identity, resume)
+        self._table = Table(self._journal, paths, list(names), descriptor_json, settings_json, boxes)
+        self.done, self._discarded = self._journal.rows, False
+
+    @property
+    def failed(self) -> list[int]:
+        """The numbers of the rows that are not ok, those of earlier runs included."""
+        return list(self._journal.failed)
+
+    def append(self, features: ArrayLike, ok: ArrayLike) -> None:
+        """Store the next rows.
+
+        Parameters
+        ----------
+        features : array_like, shape (n, len(names))
+            Stored as float32.
+        ok : array_like of bool, shape (n,)
+            False for an unreadable image, whose features are stored as NaN.
+        """
+        features, ok = np.asarray(features), np.asarray(ok, bool)
+        width, left = len(self._table.names), len(self._table.paths) - self._journal.rows
+        if ok.ndim != 1 or features.shape != (len(ok), width):
+            raise ValueError(
+                f"features and ok must have shapes (n, {width}) and (n,), got {features.shape} and {ok.shape}"
+            )
+        if len(ok) > left:
+            raise ValueError(f"features has {len(ok)} rows, but only {left} paths are left")
+        self._journal.append(features, ok)
+
+    def discard(self) -> None:
+        """Keep no journal when the block ends with an exception: there is nothing worth resuming."""
+        self._discarded = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        stored, expected = self._journal.rows, len(self._table.paths)
+        published = False
+        try:
+            if error_type is None:
+                if stored < expected:
+                    raise ValueError(f"{self._path} was not written: got {stored} of its {expected} rows")
+                remove_scratch(self._path)
+                self._write(self._path, self._table)
+                published = True
+        finally:
+            self._journal.close(remove=published or self._discarded or stored == 0)
+
+
+def _file_states(paths: Sequence[str], output: str) -> Iterator[bytes]:
+    """Yield the name, number of rows, size and time of each file."""
+    earlier_output = os.stat(output) if os.path.exists(output) else None
+    for path, rows in groupby(paths):
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            state = b"missing"
+        else:
+            if earlier_output and status.st_ino and os.path.samestat(status, earlier_output):
+                raise ValueError(f"the output {output} is also an input; write it somewhere else")
+            state = b"%d %d" % (status.st_size, status.st_mtime_ns)
+        yield b"%b\0%d %b\0" % (os.fsencode(path), sum(1 for _ in rows), state)
+
+
+def _digest(parts: Iterable[bytes | memoryview]) -> str:
+    import hashlib
+
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The content of an .npz feature file.
+
+    Attributes
+    ----------
+    features : ndarray of float32, shape (rows, len(names))
+    paths : list of str
+        The image of each row.
+    names : list of str
+        The name of each feature.
+    ok : ndarray of bool, shape (rows,)
+        False where the image was unreadable and the row is NaN.
+    descriptor : dict or None
+    boxes : ndarray of int64, shape (rows, 4), or None
+        Top, left, bottom and right, if the rows are windows.
+    """
+
+    features: NDArray[np.float32]
+    paths: list[str]
+    names: list[str]
+    ok: NDArray[np.bool_]
+    descriptor: dict[str, Any] | None
+    boxes: NDArray[np.int64] | None
+
+
+def load_features(path: str | os.PathLike[str]) -> Features:
+    """Load an .npz file that ``fastlbp extract`` or `FeatureWriter` wrote.
+
+    Parameters
+    ----------
+    path : path-like
+
+    Returns
+    -------
+    Features
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is something else, or comes from a newer fastlbp.
+    """
+    if os.fspath(path).lower().endswith((".npy", ".csv", ".parquet")):
+        raise ValueError(f"load_features reads .npz files; NumPy, pandas or pyarrow reads {os.fspath(path)}")
+    _, _, arrays = read_archive(path, KIND, VERSION)
+    try:
+        features, paths, names, ok = (arrays[name] for name in ("features", "paths", "names", "ok"))
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: it has no array {error}") from None
+    if features.shape != paths.shape + names.shape or ok.shape != paths.shape:
+        raise ValueError(f"{path} is damaged: the shapes of its arrays disagree")
+    descriptor = json.loads(str(arrays.get("descriptor", "null")))
+    return Features(features, paths.tolist(), names.tolist(), ok, descriptor, arrays.get("boxes"))

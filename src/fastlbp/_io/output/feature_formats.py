@@ -1,0 +1,129 @@
+"""The formats of a feature file, each written block by block from a finished journal."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastlbp._io.extras import require
+from fastlbp._io.output.archive import Streamed, atomic, write_archive, write_npy
+from fastlbp._io.output.csv_text import text_cell, valid_text
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from fastlbp._io.output.journal import Journal
+
+KIND = "features"
+VERSION = 1
+_BOX_COLUMNS = ("top", "left", "bottom", "right")
+
+
+@dataclass(frozen=True)
+class Table:
+    """All that goes into a feature file."""
+
+    journal: Journal
+    paths: Sequence[str]
+    names: list[str]
+    descriptor: str  # JSON
+    settings: str  # JSON
+    boxes: NDArray[np.int64] | None
+
+    def features(self) -> Streamed:
+        """Return the feature matrix."""
+        blocks = (records["features"] for records in self.journal.blocks())
+        return Streamed(np.dtype("<f4"), (len(self.paths), len(self.names)), blocks)
+
+    def path_blocks(self) -> Iterator[list[str]]:
+        """Yield the paths in step with the journal's blocks."""
+        paths = map(os.fspath, self.paths)
+        while block := list(islice(paths, self.journal.block_rows)):
+            yield block
+
+    def blocks(self) -> Iterator[tuple[list[str], NDArray[np.void], NDArray[np.int64]]]:
+        """Yield paths, records and boxes. Boxes have no columns if the rows are whole images."""
+        boxes = np.empty((len(self.paths), 0), np.int64) if self.boxes is None else self.boxes
+        for paths, records in zip(self.path_blocks(), self.journal.blocks(), strict=True):
+            yield paths, records, boxes[: len(paths)]
+            boxes = boxes[len(paths) :]
+
+    @property
+    def box_columns(self) -> tuple[str, ...]:
+        """The names of the boxes' columns."""
+        return () if self.boxes is None else _BOX_COLUMNS
+
+
+def choose_format(path: str) -> Callable[[str, Table], None]:
+    """Return the function that writes `path`, having checked that its library is there."""
+    formats = {".npz": _write_npz, ".npy": _write_npy, ".csv": _write_csv, ".parquet": _write_parquet}
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in formats:
+        raise ValueError(f"the output path must end in one of {', '.join(formats)}, got {path!r}")
+    if suffix == ".parquet":
+        require("pyarrow.parquet", "parquet", "writing Parquet")
+    return formats[suffix]
+
+
+def _write_npz(path: str, table: Table) -> None:
+    rows = (len(table.paths),)
+    longest = max(map(len, map(os.fspath, table.paths)), default=0)
+    arrays: dict[str, NDArray[Any] | Streamed] = {
+        "features": table.features(),
+        "paths": Streamed(np.dtype(f"<U{max(longest, 1)}"), rows, table.path_blocks()),
+        "names": np.array(table.names, str),
+        "ok": Streamed(np.dtype(bool), rows, (records["ok"] for records in table.journal.blocks())),
+        "descriptor": np.array(table.descriptor),
+    }
+    if table.boxes is not None:
+        arrays["boxes"] = table.boxes
+    write_archive(path, KIND, VERSION, {"settings": json.loads(table.settings)}, arrays)
+
+
+def _write_npy(path: str, table: Table) -> None:
+    with atomic(path) as file:
+        write_npy(file, table.features())
+
+
+def _write_csv(path: str, table: Table) -> None:
+    def quoted(text: str) -> str:
+        return '"' + text_cell(text).replace('"', '""') + '"'
+
+    header = ["path", "ok", *table.box_columns, *map(quoted, table.names)]
+    # Nine digits identify a float32. One format per row is several times faster than the csv module.
+    row = "%s,%s" + ",%d" * len(table.box_columns) + ",%.9g" * len(table.names) + "\n"
+    with atomic(path) as file:
+        file.write((",".join(header) + "\n").encode())
+        for paths, records, boxes in table.blocks():
+            columns = zip(paths, records["ok"].tolist(), boxes.tolist(), records["features"], strict=True)
+            for source, ok, box, features in columns:
+                file.write((row % (quoted(source), ok, *box, *features.tolist())).encode())
+
+
+def _write_parquet(path: str, table: Table) -> None:
+    arrow = require("pyarrow", "parquet", "writing Parquet")
+    parquet = require("pyarrow.parquet", "parquet", "writing Parquet")
+    # The features are one column of lists: Parquet's writer holds metadata for every column of every
+    # block until the end, so a column per feature would make memory grow with the rows.
+    width = len(table.names)
+    about = {
+        "version": VERSION,
+        "names": table.names,
+        "descriptor": json.loads(table.descriptor),
+        "settings": json.loads(table.settings),
+    }
+    fields = [("path", arrow.string()), ("ok", arrow.bool_())]
+    fields += [(name, arrow.int64()) for name in table.box_columns]
+    fields += [("features", arrow.list_(arrow.float32(), width))]
+    schema = arrow.schema(fields, metadata={"fastlbp": json.dumps(about)})
+    with atomic(path) as file, parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
+        for paths, records, boxes in table.blocks():
+            features = arrow.FixedSizeListArray.from_arrays(records["features"].flatten(), width)
+            columns = [list(map(valid_text, paths)), records["ok"].copy(), *boxes.T, features]
+            writer.write_table(arrow.table(columns, schema=schema))

@@ -1,0 +1,1 @@
+"""Distances between feature vectors, and the nearest of a gallery."""

@@ -1,0 +1,1 @@
+"""Every check of an argument, an image, a mask or a batch, once."""

@@ -1,0 +1,226 @@
+"""Every check of an image, a mask or a map of regions, once. What passes becomes a `Scene`."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlbp._core.run.formats import LARGEST_FLOAT, Format, fixed_format, integer_format, readable_dtype
+from fastlbp._core.run.lazy import PIECE, Deferred, Stack, read, read_pieces
+from fastlbp._core.run.stacks import Scene, Surround
+
+
+class Needs(NamedTuple):
+    """What a descriptor asks of an image."""
+
+    margin: int  # pixels this near the edge are not counted
+    smallest: tuple[int, int]  # the least height and width
+    surround: Surround
+    pads_with_zero: bool = False
+    channels: int | None = None
+    channel_axis: int = 2
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def is_pillow(value: object) -> bool:
+    module = sys.modules.get("PIL.Image")
+    return module is not None and isinstance(value, module.Image)
+
+
+def as_array(value: Any, name: str) -> Any:
+    """An ndarray, unless it is a large array that lives elsewhere and can be sliced: that stays as it is."""
+    if type(value) is not np.ndarray:
+        if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+            raise TypeError(f"{name} is a masked array; pass its .data, and the pixels that count as mask=")
+        if hasattr(value, "seekable"):
+            raise TypeError(f"{name} is an open file; pass its path, or PIL.Image.open(file)")
+        if hasattr(value, "detach"):  # a tensor, whose gradient means nothing here
+            value = value.detach()
+        sliceable = isinstance(getattr(value, "dtype", None), np.dtype) and hasattr(value, "__getitem__")
+        if isinstance(value, np.ndarray) or not sliceable or hasattr(value, "iloc") or _is_small(value):
+            value = np.asarray(value)
+    if value.dtype.kind not in "buif":
+        raise TypeError(f"{name} must hold booleans, integers or floats, got dtype {value.dtype}")
+    return value
+
+
+def _is_small(array: Any) -> bool:
+    return hasattr(array, "__array__") and math.prod(array.shape) <= PIECE * PIECE
+
+
+@cache
+def _readers() -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Imported when first needed, and only once: an import statement costs a small file 2% of its time."""
+    from fastlbp._io.images.decoding import from_pillow
+    from fastlbp._io.images.large import open_image
+
+    return open_image, from_pillow
+
+
+def as_image(image: Any, needs: Needs, name: str = "image") -> Any:
+    """(H, W), or with its channels where `needs` has them."""
+    if type(image) is np.ndarray or not (is_path(image) or is_pillow(image)):
+        return as_array(image, name)
+    open_image, from_pillow = _readers()
+    colour = needs.channels is not None
+    if is_path(image):
+        pixels = open_image(image, colour=colour)
+    elif colour and image.mode in ("HSV", "LAB", "YCbCr"):  # the user chose these channels
+        pixels = np.asarray(image)
+    else:
+        pixels = from_pillow(image, colour=colour)
+    if colour and needs.channel_axis != 2 and pixels.shape[2] == needs.channels:
+        return np.moveaxis(
+            pixels[:, :], 2, needs.channel_axis
+        )  # picture files have theirs last; arrays may not
+    return pixels
+
+
+def check_axes(shape: tuple[int, ...], needs: Needs, name: str = "image") -> tuple[int, int]:
+    """The height and width of one image."""
+    if needs.channels is not None:
+        if len(shape) != 3 or shape[needs.channel_axis] != needs.channels:
+            raise ValueError(
+                f"{name} must have three axes, with {needs.channels} channels along axis {needs.channel_axis}, "
+                f"got shape {shape}; channel_axis counts the axes of one image, not of a stack"
+            )
+        shape = shape[: needs.channel_axis] + shape[needs.channel_axis + 1 :]
+    elif len(shape) != 2:
+        refuse_colour(shape, name)
+        raise ValueError(f"{name} must have two axes, got shape {shape}; `extract` takes a stack of images")
+    height, width = shape
+    if height < needs.smallest[0] or width < needs.smallest[1]:
+        raise ValueError(
+            f"{name} is {height} x {width} pixels, but the radius, levels or grid asked for need at least "
+            f"{needs.smallest[0]} x {needs.smallest[1]}"
+        )
+    return height, width
+
+
+def refuse_colour(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) >= 3 and shape[-1] <= 4:
+        raise ValueError(
+            f"{name} has shape {shape}, which looks like colour: convert it with fastlbp.to_grey, "
+            "or describe each channel with fastlbp.Channels"
+        )
+
+
+def _readable(array: Any, dtype: np.dtype[Any], channel_axis: int | None = None) -> Stack:
+    """One image as a stack. A large one that needs converting or reading is deferred."""
+    if isinstance(array, np.ndarray) and ((array.dtype == dtype and array.flags.aligned) or _is_small(array)):
+        return readable_stack(array[None], dtype, channel_axis)
+    return Deferred.of(array, dtype, channel_axis)
+
+
+def readable_stack(
+    stack: NDArray[Any], dtype: np.dtype[Any], channel_axis: int | None = None
+) -> NDArray[Any]:
+    if channel_axis is not None:
+        stack = np.moveaxis(stack, channel_axis + 1, -1)
+    return stack if stack.dtype == dtype and stack.flags.aligned else stack.astype(dtype)
+
+
+def format_of(stack: Stack, needs: Needs) -> Format:
+    """Wide integers take the kernels that their range allows."""
+    if fixed := fixed_format(stack.dtype):
+        return fixed
+    extremes = [int(end) for _, _, piece in read_pieces(stack) for end in (piece.min(), piece.max())]
+    extremes += [0] * needs.pads_with_zero
+    return integer_format(min(extremes), max(extremes))
+
+
+def as_overlay(source: Any, name: str) -> Any:
+    """A mask or a label image as an array."""
+    if not (is_path(source) or is_pillow(source)):
+        return as_array(source, name)
+    from fastlbp._io.images.overlays import open_overlay, overlay_from_pillow
+
+    if is_path(source):
+        return open_overlay(os.fspath(source), labels=name == "labels")
+    return overlay_from_pillow(source, labels=name == "labels")
+
+
+def _overlay(array: Any, name: str, shape: tuple[int, ...]) -> Any:
+    """Whole numbers, one for each pixel."""
+    array = as_overlay(array, name)
+    if array.dtype.kind == "f":
+        raise TypeError(f"{name} must hold booleans or integers, got dtype {array.dtype}")
+    if tuple(array.shape) != shape:
+        raise ValueError(f"{name} must have the image's shape {shape}, got {tuple(array.shape)}")
+    return array
+
+
+def mask_dtype(mask: Any) -> np.dtype[Any]:
+    """The driver reads one byte a pixel, and counts those that are not 0."""
+    return np.dtype(mask.dtype if mask.dtype.itemsize == 1 else bool)
+
+
+def stack_mask(masks: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    masks = np.asarray(_overlay(masks, "masks", shape))
+    return readable_stack(masks, mask_dtype(masks))
+
+
+def scene_of(image: Any, needs: Needs, mask: Any = None) -> Scene:
+    array = as_image(image, needs)
+    shape = check_axes(tuple(array.shape), needs)
+    pixels = _readable(array, readable_dtype(array.dtype), needs.channel_axis if needs.channels else None)
+    if mask is None:
+        return Scene(pixels, format_of(pixels, needs))
+    mask = _overlay(mask, "mask", shape)
+    return Scene(pixels, format_of(pixels, needs), _readable(mask, mask_dtype(mask)))
+
+
+def _values_in(regions: Stack) -> NDArray[Any]:
+    """numpy.unique, after dropping pixels that repeat a neighbour: sorting them all costs more than coding."""
+    found = []
+    for _, _, (piece,) in read_pieces(regions):
+        new = np.ones(piece.shape, bool)
+        np.not_equal(piece[:, 1:], piece[:, :-1], out=new[:, 1:])
+        new[1:] &= piece[1:] != piece[:-1]
+        found.append(np.unique(piece[new]))
+    return np.unique(np.concatenate(found))
+
+
+def with_regions(scene: Scene, labels: Any, index: Any) -> tuple[Scene, NDArray[np.intp]]:
+    """The scene with regions as its owners, and for each region of `index` its owner, or -1 if it cannot occur."""
+    labels = _overlay(labels, "labels", scene.pixels.shape[1:3])
+    regions = _readable(labels, readable_dtype(labels.dtype))
+    wanted = _values_in(regions) if index is None else np.asarray(index)
+    if wanted.ndim != 1 or (wanted.size and wanted.dtype.kind not in "biu"):
+        raise ValueError(
+            f"index must be a sequence of integer labels, got shape {wanted.shape} of {wanted.dtype}"
+        )
+    stored = wanted.astype(regions.dtype)
+    possible = (stored.astype(wanted.dtype) == wanted) & ((stored < 0) == (wanted < 0))
+    bits = stored.view(f"u{stored.itemsize}").astype(np.uint64)
+    ids = np.unique(bits[possible])
+    return scene._replace(regions=regions, region_ids=ids), np.where(possible, np.searchsorted(ids, bits), -1)
+
+
+def refuse_unusable(scene: Scene) -> None:
+    """Name the first NaN or infinity that the mask or the regions do not leave out."""
+    for rows, columns, piece in read_pieces(scene.pixels):
+        bad = ~(np.abs(piece) <= min(LARGEST_FLOAT, float(np.finfo(piece.dtype).max)))
+        if bad.ndim == 4:
+            bad = bad.any(axis=3)
+        if scene.mask is not None:
+            bad &= read(scene.mask, rows, columns) != 0
+        if scene.regions is not None and scene.region_ids is not None:
+            regions = read(scene.regions, rows, columns)
+            bad[bad] = np.isin(regions[bad].view(f"u{regions.itemsize}"), scene.region_ids)
+        if bad.any():
+            image, row, column = np.unravel_index(bad.argmax(), bad.shape)
+            raise ValueError(
+                f"image has {piece[image, row, column]} at row {rows.start + row}, column {columns.start + column}; "
+                f"pixels must be finite (at most {LARGEST_FLOAT:g}), unless a mask leaves them out"
+            )
