@@ -11,7 +11,7 @@ from PIL import Image
 
 import fastlbp as fl
 import fastlbp.dask as lazy
-from fastlbp._extract.cluster import window_bands
+from fastlbp._extract.cluster import feature_batches, window_bands
 from fastlbp.cli import main
 
 RNG = np.random.default_rng(0)
@@ -99,17 +99,13 @@ def test_lazy_arrays_on_a_cluster(cluster, files):
 
 
 def test_bands_of_windows(cluster, files):
-    [(rows, band)] = window_bands(
-        files[0], fl.LBPV(), 24, 10, None, 2, cluster.scheduler_address, None
-    )
+    [(rows, band)] = window_bands(files[0], fl.LBPV(), 24, 10, None, 2, cluster.scheduler_address, None)
     assert rows == slice(2, 7)
     assert np.array_equal(band, fl.window_histograms(IMAGE, fl.LBPV(), 24, step=10)[2:])
 
 
 def test_batches_outlive_a_missing_file_and_a_killed_worker(cluster, files):
-    batches = cluster.feature_batches(
-        ["missing.png", *files], fl.LBPV(), None, cluster.scheduler_address, None
-    )
+    batches = feature_batches(["missing.png", *files], fl.LBPV(), None, cluster.scheduler_address, None)
     assert isinstance(next(batches).error, FileNotFoundError)
     done = [next(batches) for _ in range(5)]
     with distributed.Client(cluster, set_as_default=False) as client:
@@ -124,7 +120,7 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ConnectionError, match="did not answer"):
-            next(cluster.feature_batches(["a.png"], fl.LBP(), None, address, None))
+            next(feature_batches(["a.png"], fl.LBP(), None, address, None))
 
 
 def test_a_zarr_array_and_a_file_too_large_to_read_whole(tmp_path):

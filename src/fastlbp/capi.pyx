@@ -6,7 +6,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from fastlbp._core.run cimport job
-from fastlbp._core.run.driver cimport DONE, SPOILED, Outcome, Program, drive
+from fastlbp._core.run.driver cimport DONE, NONFINITE, Outcome, Program, drive
 from fastlbp._core.run.spans cimport Span
 from fastlbp._core.kernels.tile cimport Format, Raster
 
@@ -45,12 +45,12 @@ cdef int prepare(Plan plan, int points, double radius, Mapping mapping) except -
     descriptor, programs = LBP(points, radius, name), []
     operator = lbp_operator(points, radius, name, "bilinear", "valid")
     for i, dtype in enumerate(map(np.dtype, DTYPES)):
-        depth, floating, offset, zero, tolerance, vast = fixed_format(dtype)
+        depth, floating, offset, zero, tolerance, split_sums = fixed_format(dtype)
         codes_program = operator.pass_for(depth).program
-        histogram_program = Pass([descriptor.histograms_alone(depth)[0].tally]).program
+        histogram_program = Pass([descriptor.histograms_alone(depth)[0].reduction]).program
         programs += [codes_program, histogram_program]
         plan.routes[i] = Route(&codes_program.plan, &histogram_program.plan,
-                               Format(floating, offset, zero, tolerance, vast), dtype.itemsize)
+                               Format(floating, offset, zero, tolerance, split_sums), dtype.itemsize)
     plan.bins, plan.margin, plan.label_size = descriptor.size, descriptor.needs.margin, operator.dtype.itemsize
     Py_INCREF(programs)
     plan.programs = <void*>programs
@@ -101,9 +101,9 @@ cdef int run(const job.Plan* program, const Route* route, Raster image, Py_ssize
     memset(&task, 0, sizeof(task))
     task.count, task.height, task.width = 1, height, width
     task.images, task.maps, task.format, task.totals = image, labels, route.format, totals
-    task.row_spans, task.column_spans, task.row_count, task.column_count, task.owners = &rows, &columns, 1, 1, 1
+    task.row_spans, task.column_spans, task.row_count, task.column_count, task.roi_count = &rows, &columns, 1, 1, 1
     cdef Outcome outcome = drive(program, &task, 1, 1, False, NULL)
-    return OK if outcome == DONE else NOT_FINITE if outcome == SPOILED else NO_MEMORY
+    return OK if outcome == DONE else NOT_FINITE if outcome == NONFINITE else NO_MEMORY
 
 
 cdef int codes(Plan plan, const void* pixels, PixelType pixel_type, int64_t height, int64_t width,

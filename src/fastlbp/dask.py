@@ -20,23 +20,23 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import fixed_format, readable_dtype
 from fastlbp._core.run.lazy import PIECE
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene, Surround
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import Halo, ImageStack
 from fastlbp._extract import features
 from fastlbp._extract.cluster import absolute, groups
 from fastlbp._extract.maps import lbp_operator
 from fastlbp._extract.windows import Windows
 from fastlbp._io.extras import require
-from fastlbp._validation.arguments import one_of, thread_count
+from fastlbp._validation.arguments import check_choice, check_threads
 from fastlbp._validation.batches import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
 from fastlbp._validation.images import (
     Needs,
     as_image,
     as_overlay,
     check_axes,
+    check_finite,
     format_of,
     readable_stack,
-    refuse_unusable,
     stack_mask,
 )
 from fastlbp.descriptors import Descriptor
@@ -59,13 +59,11 @@ class _Strip(NamedTuple):
         return int(np.r_[tuple(self.parts)][index])
 
 
-def _strips(spans: NDArray[np.int64], chunks: tuple[int, ...], surround: Surround) -> list[_Strip]:
+def _strips(spans: NDArray[np.int64], chunks: tuple[int, ...], halo: Halo) -> list[_Strip]:
     """Each result, whose pixels are one of `spans`, goes to the chunk in which it starts."""
     cuts = np.unique(np.searchsorted(spans[:, 0], np.cumsum([0, *chunks]))).tolist()
     return [
-        _Strip(
-            slice(first, stop), *surround.parts(int(spans[first, 0]), int(spans[stop - 1, 1]), sum(chunks))
-        )
+        _Strip(slice(first, stop), *halo.parts(int(spans[first, 0]), int(spans[stop - 1, 1]), sum(chunks)))
         for first, stop in pairwise(cuts)
     ]
 
@@ -106,20 +104,20 @@ def _naming_positions(down: _Strip, across: _Strip) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class _Tiling:
-    """Applies ``task(scene, down, across)`` to each piece of an image."""
+    """Applies ``task(stack, down, across)`` to each piece of an image."""
 
-    task: Callable[[Scene, _Strip, _Strip], Any]
+    task: Callable[[ImageStack, _Strip, _Strip], Any]
     needs: Needs
     rows: list[_Strip]
     columns: list[_Strip]
 
     def _run(self, row: Any, column: Any, pixels: NDArray[Any], mask: Any, extremes: Any) -> Any:
         down, across = self.rows[row[0]], self.columns[column[0]]
-        stack = readable_stack(np.asarray(pixels)[None], readable_dtype(pixels.dtype))
-        whole_range = stack if extremes is None else extremes.astype(stack.dtype).reshape(1, 1, 2)
-        masks = None if mask is None else stack_mask(mask[None], stack.shape[:3])
+        batch = readable_stack(np.asarray(pixels)[None], readable_dtype(pixels.dtype))
+        whole_range = batch if extremes is None else extremes.astype(batch.dtype).reshape(1, 1, 2)
+        masks = None if mask is None else stack_mask(mask[None], batch.shape[:3])
         with _naming_positions(down, across):
-            return self.task(Scene(stack, format_of(whole_range, self.needs), masks), down, across)
+            return self.task(ImageStack(batch, format_of(whole_range, self.needs), masks), down, across)
 
     def over(self, pixels: Any, mask: Any, dtype: Any) -> Any:
         """A lazy array with one block for each piece, and one item for each result."""
@@ -138,9 +136,11 @@ class _Tiling:
         )  # fmt: skip
 
 
-def _draw(ring: tuple[Any, ...], threads: int, scene: Scene, down: _Strip, across: _Strip) -> NDArray[Any]:
+def _draw(
+    ring: tuple[Any, ...], threads: int, stack: ImageStack, down: _Strip, across: _Strip
+) -> NDArray[Any]:
     rows, columns = (slice(s.results.start - s.origin, s.results.stop - s.origin) for s in (down, across))
-    return lbp_operator(*ring).draw(scene, None, threads)[rows, columns]
+    return lbp_operator(*ring).draw(stack, None, threads)[rows, columns]
 
 
 def lbp(
@@ -159,24 +159,27 @@ def lbp(
     needs = operator.needs
     pixels = _chunked(image, needs)
     rows, columns = (
-        _strips(needs.margin + np.arange(count)[:, None] + np.arange(2), chunks, needs.surround)
+        _strips(needs.margin + np.arange(count)[:, None] + np.arange(2), chunks, needs.halo)
         for count, chunks in zip(operator.shape(*pixels.shape), pixels.chunks, strict=True)
     )
-    task = partial(_draw, ring, thread_count(threads) or 1)
+    task = partial(_draw, ring, check_threads(threads) or 1)
     return _Tiling(task, needs, rows, columns).over(pixels, None, operator.dtype)
 
 
 def _measure(
     windows: Windows, descriptor: Descriptor, normalize: bool, threads: int,
-    scene: Scene, down: _Strip, across: _Strip,
+    stack: ImageStack, down: _Strip, across: _Strip,
 ) -> tuple[NDArray[Any], NDArray[np.int64]]:  # fmt: skip
     # Every span is kept, because where overlapping windows are cut fixes the order of float sums.
     some = windows.only(down.results, across.results)
     some = some._replace(rows=some.rows.sampled(down.origin), columns=some.columns.sampled(across.origin))
-    work, block = Work(threads), np.empty((*some.shape, descriptor.size), features.feature_dtype(normalize))
-    counts = some.measure(scene, descriptor, work, block, normalize)
-    if work.spoiled:
-        refuse_unusable(scene)
+    context, block = (
+        RunContext(threads),
+        np.empty((*some.shape, descriptor.size), features.feature_dtype(normalize)),
+    )
+    counts = some.measure(stack, descriptor, context, block, normalize)
+    if context.has_nonfinite:
+        check_finite(stack)
     return block, counts
 
 
@@ -200,14 +203,14 @@ def window_histograms(
     pixels = _chunked(image, needs)
     if mask is not None:
         mask = mask if isinstance(mask, da.Array) else as_overlay(absolute(mask), "mask")
-        mask = _chunked(mask, Needs(0, (1, 1), Surround(0)), "mask")
+        mask = _chunked(mask, Needs(0, (1, 1), Halo(0)), "mask")
         stack_mask(np.empty(0, mask.dtype), (0,))  # checks the dtype
         if mask.shape != pixels.shape[:2]:
             raise ValueError(f"mask must have the image's shape {pixels.shape[:2]}, got {mask.shape}")
     windows = Windows.over(pixels.shape, size, step, descriptor)
-    rows = _strips(windows.rows.spans, pixels.chunks[0], needs.surround)
-    columns = _strips(windows.columns.spans, pixels.chunks[1], needs.surround)
-    task = partial(_measure, windows, descriptor, normalize, thread_count(threads) or 1)
+    rows = _strips(windows.rows.spans, pixels.chunks[0], needs.halo)
+    columns = _strips(windows.columns.spans, pixels.chunks[1], needs.halo)
+    task = partial(_measure, windows, descriptor, normalize, check_threads(threads) or 1)
     pairs = _Tiling(task, needs, rows, columns).over(pixels, mask, object)
     meta = np.empty((0, 0, 0), features.feature_dtype(normalize))
     result = pairs.map_blocks(
@@ -251,14 +254,14 @@ def extract(
     """`fastlbp.extract` of a chunked stack, or of files that every worker sees, as a Dask array."""
     descriptor, dtype = features.ready(descriptor), features.feature_dtype(normalize)
     task = partial(
-        _extract, descriptor=descriptor, on_error=one_of("on_error", on_error, ("raise", "nan")),
-        normalize=normalize, threads=thread_count(threads) or 1,
+        _extract, descriptor=descriptor, on_error=check_choice("on_error", on_error, ("raise", "nan")),
+        normalize=normalize, threads=check_threads(threads) or 1,
     )  # fmt: skip
     if isinstance(images, da.Array):  # check its shape and dtype, and compute nothing
-        as_images(np.broadcast_to(np.zeros((), images.dtype), images.shape), descriptor)
+        as_images(np.broadcast_to(np.zeros((), images.dtype), images.shape), descriptor.needs)
         stops = np.cumsum(images.chunks[0]).tolist()
     else:
-        images = _listed(as_images(images, descriptor))
+        images = _listed(as_images(images, descriptor.needs))
         stops = [some.stop for some in groups(len(images), descriptor)]
     if not len(images):
         return da.empty((0, descriptor.size), dtype=dtype)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import pieces
-from fastlbp._extract.features import labelled_features, survey
+from fastlbp._extract.features import labelled_features, training_statistics
 from fastlbp._models.labels import as_labels, numbered, vote
 from fastlbp._models.scores import (
     Separation,
@@ -24,7 +24,7 @@ from fastlbp._models.scores import (
 )
 from fastlbp._search.matching import distances, nearest
 from fastlbp._search.metrics import terms_of
-from fastlbp._validation.arguments import whole
+from fastlbp._validation.arguments import check_int
 from fastlbp._validation.batches import as_images, check_one_each, chosen, is_one_mask, length, repeatable
 from fastlbp.descriptors import Descriptor, Sum, parse_descriptor
 from fastlbp.descriptors.text import DEFAULT
@@ -41,10 +41,10 @@ __all__ = [
 def stratified_folds(labels: Any, folds: int = 5, seed: int = 0) -> NDArray[np.int64]:
     """A fold for each image, so that every class is spread evenly over the folds."""
     _, members = numbered(as_labels(labels))
-    folds = whole("folds", folds, 2)
+    folds = check_int("folds", folds, 2)
     if folds > len(members):
         raise ValueError(f"folds must be at most the {len(members)} images, got {folds}")
-    dealt = np.lexsort((np.random.default_rng(whole("seed", seed, 0)).permutation(len(members)), members))
+    dealt = np.lexsort((np.random.default_rng(check_int("seed", seed, 0)).permutation(len(members)), members))
     return np.argsort(dealt).astype(np.int64) % folds
 
 
@@ -113,7 +113,7 @@ def _fitted_for_folds(
     evidence = {}
     for fold in needed:
         own = np.flatnonzero(fold_of == fold)
-        evidence[fold] = survey(descriptor, chosen(images, own), chosen(masks, own), threads)
+        evidence[fold] = training_statistics(descriptor, chosen(images, own), chosen(masks, own), threads)
     for test in tests:
         training = [evidence[fold] for fold in needed if fold != test]
         yield descriptor.fitted(sum(alike[1:], alike[0]) for alike in zip(*training, strict=True))
@@ -124,11 +124,11 @@ def _experiment(
     descriptor: Descriptor | str, metric: str, k: int, threads: int | None, progress: bool,
 ) -> Report:  # fmt: skip
     """Test each fold of `tests` against the images of all the other folds."""
-    started, descriptor, k = time.perf_counter(), parse_descriptor(descriptor), whole("k", k, 1)
+    started, descriptor, k = time.perf_counter(), parse_descriptor(descriptor), check_int("k", k, 1)
     terms_of(metric, descriptor)
     if k > (fewest := len(fold_of) - np.bincount(fold_of)[: len(tests)].max()):
         raise ValueError(f"k must be at most the {fewest} training images, got {k}")
-    images, variants = as_images(images, descriptor), [descriptor]
+    images, variants = as_images(images, descriptor.needs), [descriptor]
     if not descriptor.is_fitted:
         images, masks = repeatable(images), repeatable(masks)
         check_one_each(images, "labels", len(labels))

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Plane, Tally
-from fastlbp._core.run.stacks import Surround
+from fastlbp._core.plan.graph import Plane, Reduction
+from fastlbp._core.run.stacks import Halo
 from fastlbp._extract.maps import Operator
-from fastlbp._validation.arguments import number, one_of, whole
-from fastlbp._validation.images import Needs, as_array, scene_of
+from fastlbp._validation.arguments import check_choice, check_int, check_real
+from fastlbp._validation.images import Needs, as_array, image_stack
 from fastlbp.descriptors.local import LARGEST_POINTS, LARGEST_RADIUS
 
 __all__ = ["local_binary_pattern", "multiblock_lbp", "u2_permutation"]
@@ -35,7 +35,7 @@ def u2_permutation(P: int) -> NDArray[np.int64]:
     >>> u2_permutation(3).tolist()
     [1, 3, 2, 4, 6, 5, 0, 7, 8]
     """
-    runs = whole("P", P, 1, LARGEST_POINTS) * (P - 1)
+    runs = check_int("P", P, 1, LARGEST_POINTS) * (P - 1)
     row, start = np.divmod(np.arange(runs), P)
     return np.concatenate([1 + row * P + (P - start) % P, [0, runs + 1, runs + 2]]).astype(np.int64)
 
@@ -59,10 +59,10 @@ def _operator(points: int, radius: float, method: str) -> Operator:
     else:
         plane = stages.labels(plane, points, "raw" if method == "default" else "riu2")
 
-    def store(depth: int) -> Tally:
+    def store(depth: int) -> Reduction:
         return stages.store(plane, 0, real=method == "var", as_float=True)
 
-    return Operator(Needs(0, (1, 1), Surround(reach)), np.dtype(np.float64), store)
+    return Operator(Needs(0, (1, 1), Halo(reach)), np.dtype(np.float64), store)
 
 
 def local_binary_pattern(
@@ -83,17 +83,17 @@ def local_binary_pattern(
     method : {"default", "ror", "uniform", "nri_uniform", "var"}
     threads : int, optional
     """
-    method = one_of("method", method.lower() if isinstance(method, str) else method, _METHODS)
-    P = whole("P", number("P", P, 1, LARGEST_POINTS), 1)  # 8.0 is as good as 8
+    method = check_choice("method", method.lower() if isinstance(method, str) else method, _METHODS)
+    P = check_int("P", check_real("P", P, 1, LARGEST_POINTS), 1)  # 8.0 is as good as 8
     if method in ("default", "ror") and P > 64:
         raise ValueError(f"P must be at most 64 for method {method!r}, got {P}; 'uniform' takes up to 1024")
-    operator = _operator(P, number("R", R, -LARGEST_RADIUS, LARGEST_RADIUS), method)
+    operator = _operator(P, check_real("R", R, -LARGEST_RADIUS, LARGEST_RADIUS), method)
     pixels = np.asarray(as_array(np.asarray(image), "image"))
     # The weights depend on the position, so the image must reach the engine whole, not in converted pieces.
     pixels = np.require(
         pixels, np.float32 if pixels.dtype == np.float32 or pixels.itemsize <= 2 else np.float64, "A"
     )
-    return operator.draw(scene_of(pixels, operator.needs), None, threads)
+    return operator.draw(image_stack(pixels, operator.needs), None, threads)
 
 
 def multiblock_lbp(int_image: Any, r: Any, c: Any, width: Any, height: Any) -> Any:

@@ -14,7 +14,7 @@ from fastlbp._extract import features
 from fastlbp._io.extras import require
 from fastlbp._models.classifier import TextureClassifier
 from fastlbp._search.matching import distances
-from fastlbp._validation.arguments import number
+from fastlbp._validation.arguments import check_real
 from fastlbp._validation.batches import repeatable
 from fastlbp.descriptors import Descriptor, parse_descriptor
 from fastlbp.descriptors.text import DEFAULT
@@ -128,7 +128,7 @@ def chi2_kernel(
     -------
     ndarray of shape (N, M)
     """
-    gamma = number("gamma", gamma, 0, 1e300)
+    gamma = check_real("gamma", gamma, 0, 1e300)
     kernel = np.multiply(
         distances(a, a if b is None else b, "chi2", threads=threads), -gamma, dtype=np.float64
     )

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from fastlbp._io.images.colour import to_grey
 from fastlbp._io.images.decoding import from_pillow, read_image
+from fastlbp._io.images.grey import to_grey
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from fastlbp._io.images import large, rules
-from fastlbp._io.images.colour import to_grey
 from fastlbp._io.images.decoding import read_image
+from fastlbp._io.images.grey import to_grey
 from fastlbp._io.images.large import open_image
 from fastlbp._io.images.pieces import PiecewiseImage
 

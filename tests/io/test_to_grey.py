@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fastlbp._io.images.colour import to_grey
+from fastlbp._io.images.grey import to_grey
 
 
 def test_equals_pillow():

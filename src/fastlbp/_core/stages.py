@@ -1,11 +1,11 @@
-"""The planes, tallies and statistics that descriptors are built from."""
+"""The planes, reductions and statistics that descriptors are built from."""
 
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats, Plane, Statistic, Tally
+from fastlbp._core.plan.graph import Floats, Plane, Reduction, Statistic
 from fastlbp._core.plan.networks import median_network
 from fastlbp._core.plan.rings import Ring, east_column, nearby_factor, neighbour_table
 
@@ -130,38 +130,38 @@ def joint(first: Plane, second: Plane, second_bins: int) -> Plane:
 
 
 def at_least_mean(image: Plane, margin: int) -> Plane:
-    """1 where the image is at least its owner's mean."""
+    """1 where the image is at least its ROI's mean."""
     level = mean(image, margin)
     if image.depth != 64:
         level = Statistic(np.ceil, (level,))  # the same test for whole pixels, and exact as a float
     return Plane("reach_level", 4, (image, spread(level, image)))
 
 
-# Tallies
+# Reductions
 
 
-def count(bin_of: Plane, bins: int, margin: int) -> Tally:
-    return Tally("count_labels", (bin_of,), bins, margin, (bins, bin_of.itemsize), whole=True)
+def count(bin_of: Plane, bins: int, margin: int) -> Reduction:
+    return Reduction("count_labels", (bin_of,), bins, margin, (bins, bin_of.itemsize), whole=True)
 
 
-def weigh(bin_of: Plane, weights: Plane, bins: int, margin: int) -> Tally:
-    return Tally("weigh_labels", (bin_of, weights), bins, margin, (bins,))
+def weighted_count(bin_of: Plane, weights: Plane, bins: int, margin: int) -> Reduction:
+    return Reduction("count_weighted", (bin_of, weights), bins, margin, (bins,))
 
 
-def total(values: Plane, margin: int) -> Tally:
-    return Tally("sum_values", (values,), 1, margin)
+def total(values: Plane, margin: int) -> Reduction:
+    return Reduction("sum_values", (values,), 1, margin)
 
 
-def store(plane: Plane, margin: int, *, real: bool = False, as_float: bool = False) -> Tally:
+def store(plane: Plane, margin: int, *, real: bool = False, as_float: bool = False) -> Reduction:
     """Not a sum: the plane goes to a map."""
-    return Tally("store_map", (plane,), 0, margin, (0 if real else plane.itemsize, as_float))
+    return Reduction("store_map", (plane,), 0, margin, (0 if real else plane.itemsize, as_float))
 
 
 # Statistics
 
 
 def spread(statistic: Statistic, image: Plane) -> Plane:
-    """Each pixel's owner's statistic."""
+    """Each pixel's ROI's statistic."""
     return Plane("spread_statistic", real_size(image), statistic=statistic)
 
 
@@ -183,9 +183,9 @@ def _variance(sums: Floats) -> Floats:
     return variances
 
 
-def _moments(image: Plane, margin: int) -> Tally:
+def _moments(image: Plane, margin: int) -> Reduction:
     """Sums of narrow pixels are exact. Wide ones are summed again, about their first mean."""
-    sums = Tally("sum_moments", (image,), 2, margin, (-1,), whole=image.depth == 8)
+    sums = Reduction("sum_moments", (image,), 2, margin, (-1,), whole=image.depth == 8)
     return sums._replace(statistic=Statistic(_average, (sums,))) if image.depth == 64 else sums
 
 

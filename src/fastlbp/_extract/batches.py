@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run.formats import fixed_format, readable_dtype
 from fastlbp._core.run.lazy import PIECE, pieces
-from fastlbp._core.run.passes import TABLE_ITEMS, Work
-from fastlbp._core.run.stacks import Scene
+from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
+from fastlbp._core.run.stacks import ImageStack
 from fastlbp._validation.batches import (
     Item,
     check_one_each,
@@ -33,12 +33,12 @@ from fastlbp._validation.batches import (
 from fastlbp._validation.images import (
     as_overlay,
     check_axes,
+    check_finite,
     format_of,
+    image_stack,
     is_path,
     is_pillow,
     readable_stack,
-    refuse_unusable,
-    scene_of,
     stack_mask,
 )
 from fastlbp.descriptors import Descriptor
@@ -52,7 +52,7 @@ _GROUP_PIXELS = 1 << 21
 _GROUP_FILES = 64
 
 
-class Done(NamedTuple, Generic[T]):
+class BatchResult(NamedTuple, Generic[T]):
     """The task's result for the next `images`, or why the next one has none."""
 
     images: int
@@ -72,7 +72,7 @@ def failure(name: str, error: Exception) -> Exception:
     return next(kind for kind in UNREADABLE if isinstance(error, kind))(f"{name}: {error}")
 
 
-def gathered(batches: Iterable[Done[NDArray[Any]]], size: int) -> Iterator[Done[NDArray[Any]]]:
+def gathered(batches: Iterable[BatchResult[NDArray[Any]]], size: int) -> Iterator[BatchResult[NDArray[Any]]]:
     """Features in blocks large enough to match efficiently, and small enough to keep memory flat.
 
     Errors keep their places. There is at least one block, though it may be empty.
@@ -83,11 +83,11 @@ def gathered(batches: Iterable[Done[NDArray[Any]]], size: int) -> Iterator[Done[
             held.append(done.unwrap())
             rows += done.images
         if done.error or rows * size >= 1 << 21:
-            yield Done(rows, np.concatenate(held))
+            yield BatchResult(rows, np.concatenate(held))
             held, rows = held[:1], 0
         if done.error:
             yield done
-    yield Done(rows, np.concatenate(held))
+    yield BatchResult(rows, np.concatenate(held))
 
 
 def _pixels(image: Any) -> int:
@@ -95,10 +95,10 @@ def _pixels(image: Any) -> int:
 
 
 class Batches(Generic[T]):
-    """Applies ``task(scenes, work)`` to images, some at a time."""
+    """Applies ``task(stacks, work)`` to images, some at a time."""
 
     def __init__(
-        self, task: Callable[[list[Scene], Work], T], descriptor: Descriptor, threads: int | None
+        self, task: Callable[[list[ImageStack], RunContext], T], descriptor: Descriptor, threads: int | None
     ) -> None:
         self._task, self._needs, self._threads = task, descriptor.needs, threads
         self._most = max(TABLE_ITEMS // 4 // descriptor.footprint, 1)  # images in a group
@@ -108,35 +108,37 @@ class Batches(Generic[T]):
         if self._stopped.is_set():
             raise KeyboardInterrupt
 
-    def _apply(self, scenes: list[Scene], threads: int | None) -> T:
-        work = Work(threads, self._checkpoint)
-        result = self._task(scenes, work)
-        for scene in scenes if work.spoiled else ():
-            if scene.format.floating:
-                refuse_unusable(scene)
+    def _apply(self, stacks: list[ImageStack], threads: int | None) -> T:
+        context = RunContext(threads, self._checkpoint)
+        result = self._task(stacks, context)
+        for stack in stacks if context.has_nonfinite else ():
+            if stack.format.floating:
+                check_finite(stack)
         return result
 
-    def _failure(self, item: Item, error: Exception) -> Done[T]:
+    def _failure(self, item: Item, error: Exception) -> BatchResult[T]:
         name = os.fspath(item.image) if is_path(item.image) else f"images[{item.position}]"
-        return Done(1, None, failure(name, error))
+        return BatchResult(1, None, failure(name, error))
 
-    def _measure(self, held: list[tuple[Item, Scene]], threads: int | None) -> list[Done[T]]:
+    def _measure(self, held: list[tuple[Item, ImageStack]], threads: int | None) -> list[BatchResult[T]]:
         """All at once or, to find out which is at fault, one by one."""
         try:
-            return [Done(len(held), self._apply([scene for _, scene in held], threads))] if held else []
+            return (
+                [BatchResult(len(held), self._apply([stack for _, stack in held], threads))] if held else []
+            )
         except UNREADABLE as error:
             if len(held) == 1:
                 return [self._failure(held[0][0], error)]
         return [done for one in held for done in self._measure([one], threads)]
 
-    def _run(self, items: list[Item], threads: int | None) -> list[Done[T]]:
-        done: list[Done[T]] = []
-        held: list[tuple[Item, Scene]] = []
+    def _run(self, items: list[Item], threads: int | None) -> list[BatchResult[T]]:
+        done: list[BatchResult[T]] = []
+        held: list[tuple[Item, ImageStack]] = []
         pixels = 0
         for item in items:
             self._checkpoint()
             try:
-                held.append((item, scene_of(item.image, self._needs, item.mask)))
+                held.append((item, image_stack(item.image, self._needs, item.mask)))
                 pixels += math.prod(held[-1][1].pixels.shape)
             except UNREADABLE as error:
                 done += [*self._measure(held, threads), self._failure(item, error)]
@@ -174,7 +176,7 @@ class Batches(Generic[T]):
         if group:
             yield group
 
-    def _over_items(self, images: Any, masks: Any) -> Generator[Done[T], None, None]:
+    def _over_items(self, images: Any, masks: Any) -> Generator[BatchResult[T], None, None]:
         from concurrent.futures import ThreadPoolExecutor
 
         workers = 1 if length(images) == 1 else thread_budget(self._threads)
@@ -182,7 +184,7 @@ class Batches(Generic[T]):
             isinstance(given, list | tuple | None) or is_stack(given) or is_one_mask(given)
             for given in (images, masks)
         )
-        pending: deque[Future[list[Done[T]]]] = deque()
+        pending: deque[Future[list[BatchResult[T]]]] = deque()
         with ThreadPoolExecutor(workers, "fastlbp") as pool:
             try:
                 for group in self._groups(items_of(images, masks), length(images), steady, workers):
@@ -198,7 +200,7 @@ class Batches(Generic[T]):
             finally:
                 self._stopped.set()
 
-    def _stack_scene(self, chunk: Any, masks: Any) -> Scene:
+    def _as_image_stack(self, chunk: Any, masks: Any) -> ImageStack:
         needs = self._needs
         shape = (len(chunk), *check_axes(chunk.shape[1:], needs))
         pixels = readable_stack(
@@ -208,21 +210,25 @@ class Batches(Generic[T]):
             masks = np.broadcast_to(stack_mask(masks, shape[1:]), shape)
         elif masks is not None:
             masks = stack_mask(masks, shape)
-        scene = Scene(pixels, format_of(pixels, needs), masks)
-        if scene.format.depth == 64 and not fixed_format(pixels.dtype):
+        stack = ImageStack(pixels, format_of(pixels, needs), masks)
+        if stack.format.depth == 64 and not fixed_format(pixels.dtype):
             raise ValueError("each of these images goes to the kernels that its own range allows")
-        return scene
+        return stack
 
-    def _over_stack(self, stack: Any, masks: Any) -> Generator[Done[T], None, None]:
-        in_place = isinstance(stack, np.ndarray) and stack.dtype == readable_dtype(stack.dtype)
+    def _over_stack(self, batch: Any, masks: Any) -> Generator[BatchResult[T], None, None]:
+        in_place = isinstance(batch, np.ndarray) and batch.dtype == readable_dtype(batch.dtype)
         most = min(
-            self._most, max((16 if in_place else 1) * _GROUP_PIXELS // max(math.prod(stack.shape[1:]), 1), 1)
+            self._most, max((16 if in_place else 1) * _GROUP_PIXELS // max(math.prod(batch.shape[1:]), 1), 1)
         )
         shared = masks is None or is_one_mask(masks)
-        for some in pieces(0, stack.shape[0], most):
-            chunk, chunk_masks = np.asarray(stack[some]), masks if shared else masks[some]
+        for some in pieces(0, batch.shape[0], most):
+            chunk, chunk_masks = np.asarray(batch[some]), masks if shared else masks[some]
             try:
-                done = [Done(len(chunk), self._apply([self._stack_scene(chunk, chunk_masks)], self._threads))]
+                done = [
+                    BatchResult(
+                        len(chunk), self._apply([self._as_image_stack(chunk, chunk_masks)], self._threads)
+                    )
+                ]
             except UNREADABLE:  # one by one, to find out which is at fault
                 items = [
                     item._replace(position=some.start + item.position)
@@ -231,7 +237,7 @@ class Batches(Generic[T]):
                 done = self._run(items, self._threads)
             yield from done
 
-    def over(self, images: Any, masks: Any = None) -> Generator[Done[T], None, None]:
+    def over(self, images: Any, masks: Any = None) -> Generator[BatchResult[T], None, None]:
         """`images` has been through `as_images`."""
         if is_one_mask(masks):
             masks = as_overlay(masks, "masks")

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from fastlbp._core.run.lazy import PIECE, pieces
-from fastlbp._core.run.passes import TABLE_ITEMS, Work
-from fastlbp._core.run.stacks import Scene
+from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
+from fastlbp._core.run.stacks import ImageStack
 from fastlbp._extract import features
-from fastlbp._extract.batches import Done
+from fastlbp._extract.batches import BatchResult
 from fastlbp._extract.features import Features
 from fastlbp._extract.windows import Windows
 from fastlbp._io.extras import require
-from fastlbp._validation.images import is_path, scene_of
+from fastlbp._validation.images import image_stack, is_path
 from fastlbp.descriptors import Descriptor
 
 CONNECT_SECONDS = 10
@@ -58,13 +58,15 @@ def _in_order(client: Any, task: Callable[..., Any], calls: Iterable[tuple[Any, 
         yield pending.popleft().result()
 
 
-def _describe(paths: list[str], descriptor: Descriptor, mask: Any, threads: int) -> list[Done[Features]]:
+def _describe(
+    paths: list[str], descriptor: Descriptor, mask: Any, threads: int
+) -> list[BatchResult[Features]]:
     return list(features.feature_batches(paths, descriptor, mask, threads))
 
 
 def feature_batches(
     paths: Sequence[str], descriptor: Descriptor, mask: Any, scheduler: str, threads: int | None
-) -> Generator[Done[Features], None, None]:
+) -> Generator[BatchResult[Features], None, None]:
     """`fastlbp._extract.features.feature_batches` on the cluster at `scheduler`. `threads` is for each task."""
     calls = (
         ([absolute(path) for path in paths[some]], descriptor, absolute(mask), threads or 1)
@@ -75,14 +77,14 @@ def feature_batches(
             yield from batches
 
 
-def _windows_of(scene: Scene, size: Any, step: Any, descriptor: Descriptor) -> Windows:
-    return Windows.over(scene.pixels.shape[1:], size, step, descriptor)
+def _windows_of(stack: ImageStack, size: Any, step: Any, descriptor: Descriptor) -> Windows:
+    return Windows.over(stack.pixels.shape[1:], size, step, descriptor)
 
 
 def _band(
-    scene: Scene, windows: Windows, rows: slice, descriptor: Descriptor, threads: int
+    stack: ImageStack, windows: Windows, rows: slice, descriptor: Descriptor, threads: int
 ) -> tuple[slice, Features]:
-    bands = windows.only(rows).bands(scene, descriptor, Work(threads))
+    bands = windows.only(rows).bands(stack, descriptor, RunContext(threads))
     in_order = np.concatenate([band.features.reshape(-1, descriptor.size) for band in bands])
     return rows, in_order.reshape(-1, windows.shape[1], descriptor.size)
 
@@ -99,10 +101,10 @@ def window_bands(
 ) -> Generator[tuple[slice, Features], None, None]:
     """Rows of a file's windows from `first_row` down, and their features, from the cluster at `scheduler`."""
     with _connect(scheduler) as client:
-        scene = client.submit(scene_of, absolute(path), descriptor.needs, absolute(mask_path), pure=False)
-        placed = client.submit(_windows_of, scene, size, step, descriptor)
+        stack = client.submit(image_stack, absolute(path), descriptor.needs, absolute(mask_path), pure=False)
+        placed = client.submit(_windows_of, stack, size, step, descriptor)
         windows = placed.result()
         down, across = windows.shape
         height = max(min(PIECE // windows.step[0], 4 * TABLE_ITEMS // (across * descriptor.size)), 1)
-        calls = ((scene, placed, rows, descriptor, threads or 1) for rows in pieces(first_row, down, height))
+        calls = ((stack, placed, rows, descriptor, threads or 1) for rows in pieces(first_row, down, height))
         yield from _in_order(client, _band, calls)

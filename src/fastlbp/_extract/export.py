@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.run.passes import Work
+from fastlbp._core.run.passes import RunContext
 from fastlbp._extract import cluster
-from fastlbp._extract.batches import UNREADABLE, Done, failure
+from fastlbp._extract.batches import UNREADABLE, BatchResult, failure
 from fastlbp._extract.features import Features, feature_batches, ready
 from fastlbp._extract.progress import progress_bar
 from fastlbp._extract.windows import Windows, check_window
 from fastlbp._io.datasets.paths import find_images
 from fastlbp._io.output.feature_files import FeatureWriter
-from fastlbp._validation.arguments import pair, thread_count
-from fastlbp._validation.images import as_image, as_overlay, check_axes, scene_of
+from fastlbp._validation.arguments import check_pair, check_threads
+from fastlbp._validation.images import as_image, as_overlay, check_axes, image_stack
 from fastlbp.descriptors import Descriptor
 
 Path = str | os.PathLike[str]
-Batches = Generator[Done[Features], None, None]
+Batches = Generator[BatchResult[Features], None, None]
 
 
 class Extraction(NamedTuple):
@@ -83,10 +83,11 @@ class _WindowsOfImages(_WholeImages):
         if self.scheduler is not None:
             how = self.descriptor, self.size, self.step, self.mask, first_row, self.scheduler, self.threads
             return (features for _, features in cluster.window_bands(path, *how))
-        scene = scene_of(path, self.descriptor.needs, self.mask)
-        windows = Windows.over(scene.pixels.shape[1:], self.size, self.step)
+        stack = image_stack(path, self.descriptor.needs, self.mask)
+        windows = Windows.over(stack.pixels.shape[1:], self.size, self.step)
         return (
-            band.features for band in windows.bands(scene, self.descriptor, Work(self.threads), first_row)
+            band.features
+            for band in windows.bands(stack, self.descriptor, RunContext(self.threads), first_row)
         )
 
     def _rows_of(self, path: str, shape: tuple[int, int], done: int) -> Batches:
@@ -94,19 +95,19 @@ class _WindowsOfImages(_WholeImages):
         try:
             for band in self._bands(path, first_row):
                 fresh = band.reshape(-1, self.descriptor.size)[repeated:]
-                yield Done(len(fresh), fresh)
+                yield BatchResult(len(fresh), fresh)
                 left, repeated = left - len(fresh), max(repeated - band.shape[0] * band.shape[1], 0)
         except (ConnectionError, TimeoutError):  # the cluster's fault, not the file's
             raise
         except UNREADABLE as error:
-            yield Done(left, None, failure(path, error))
+            yield BatchResult(left, None, failure(path, error))
 
     def rows_from(self, first: int) -> Batches:
         for path, shape in zip(self.files, self.shapes, strict=True):
             count = 1 if isinstance(shape, Exception) else shape[0] * shape[1]
             if first < count:
                 yield from (
-                    [Done(1, None, shape)]
+                    [BatchResult(1, None, shape)]
                     if isinstance(shape, Exception)
                     else self._rows_of(path, shape, first)
                 )
@@ -155,10 +156,13 @@ def extract_to_file(
     if mask is not None:
         as_overlay(mask, "mask")  # an unreadable mask is no fault of the images
         settings["mask"] = [mask, os.stat(mask).st_size, os.stat(mask).st_mtime_ns]
-    common = find_images(sources), descriptor, mask, scheduler, thread_count(threads)
+    common = find_images(sources), descriptor, mask, scheduler, check_threads(threads)
     job: _WholeImages
     if window is not None:
-        settings |= {"window": pair("window", window), "step": pair("step", window if step is None else step)}
+        settings |= {
+            "window": check_pair("window", window),
+            "step": check_pair("step", window if step is None else step),
+        }
         job = _WindowsOfImages(settings["window"], settings["step"], *common)
     elif step is not None:
         raise ValueError("step is the distance between windows, so it needs window")

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene
-from fastlbp._extract.batches import Batches, Done
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import ImageStack
+from fastlbp._extract.batches import Batches, BatchResult
 from fastlbp._extract.progress import progress_bar
 from fastlbp._extract.windows import Windows
-from fastlbp._validation.arguments import one_of, output, thread_count
+from fastlbp._validation.arguments import check_choice, check_out, check_threads
 from fastlbp._validation.batches import as_images, check_one_each, length
-from fastlbp._validation.images import refuse_unusable, scene_of, with_regions
+from fastlbp._validation.images import check_finite, image_stack, with_regions
 from fastlbp.descriptors import Descriptor, parse_descriptor
 
 Features = NDArray[np.floating[Any]]
@@ -41,15 +41,15 @@ def feature_dtype(normalize: bool) -> type[np.floating[Any]]:
 
 
 def _measure(
-    scene: Scene, descriptor: Descriptor, normalize: bool, threads: int | None
+    stack: ImageStack, descriptor: Descriptor, normalize: bool, threads: int | None
 ) -> tuple[Features, Floats]:
-    work, features = (
-        Work(thread_count(threads)),
-        np.empty((scene.owners, descriptor.size), feature_dtype(normalize)),
+    context, features = (
+        RunContext(check_threads(threads)),
+        np.empty((stack.roi_count, descriptor.size), feature_dtype(normalize)),
     )
-    counts = descriptor.measure([scene], work, features, normalize)
-    if work.spoiled:
-        refuse_unusable(scene)
+    counts = descriptor.measure([stack], context, features, normalize)
+    if context.has_nonfinite:
+        check_finite(stack)
     return features, counts
 
 
@@ -98,7 +98,7 @@ def histogram(
     array([ 0.,  0.,  0.,  0., 64.,  0.])
     """
     descriptor = ready(descriptor)
-    features, counts = _measure(scene_of(image, descriptor.needs, mask), descriptor, normalize, threads)
+    features, counts = _measure(image_stack(image, descriptor.needs, mask), descriptor, normalize, threads)
     return (features[0], int(counts[0])) if return_counts else features[0]
 
 
@@ -145,12 +145,12 @@ def window_histograms(
     ndarray of shape (rows, columns, descriptor.size)
     """
     descriptor = ready(descriptor)
-    scene, work = scene_of(image, descriptor.needs, mask), Work(thread_count(threads))
-    windows = Windows.over(scene.pixels.shape[1:], size, step, descriptor)
-    features = output(out, (*windows.shape, descriptor.size), feature_dtype(normalize))
-    counts = windows.measure(scene, descriptor, work, features, normalize)
-    if work.spoiled:
-        refuse_unusable(scene)
+    stack, context = image_stack(image, descriptor.needs, mask), RunContext(check_threads(threads))
+    windows = Windows.over(stack.pixels.shape[1:], size, step, descriptor)
+    features = check_out(out, (*windows.shape, descriptor.size), feature_dtype(normalize))
+    counts = windows.measure(stack, descriptor, context, features, normalize)
+    if context.has_nonfinite:
+        check_finite(stack)
     return (features, counts) if return_counts else features
 
 
@@ -204,18 +204,18 @@ def region_histograms(
     ndarray of shape (regions, descriptor.size)
     """
     descriptor = ready(descriptor)
-    scene, owners = with_regions(scene_of(image, descriptor.needs, mask), labels, index)
-    features = np.zeros((len(owners), descriptor.size), feature_dtype(normalize))
-    counts, found = np.zeros(len(owners), np.int64), owners >= 0
-    ids = np.empty(0, np.uint64) if scene.region_ids is None else scene.region_ids
+    stack, roi_count = with_regions(image_stack(image, descriptor.needs, mask), labels, index)
+    features = np.zeros((len(roi_count), descriptor.size), feature_dtype(normalize))
+    counts, found = np.zeros(len(roi_count), np.int64), roi_count >= 0
+    ids = np.empty(0, np.uint64) if stack.region_ids is None else stack.region_ids
     # The regions whose totals are held at once. Each lot is a pass over the image, so there are eight at most.
     most = max((1 << 22) // descriptor.footprint, -(-len(ids) // 8), 1)
     for first in range(0, len(ids), most):
         some, counted = _measure(
-            scene._replace(region_ids=ids[first : first + most]), descriptor, normalize, threads
+            stack._replace(region_ids=ids[first : first + most]), descriptor, normalize, threads
         )
-        rows = found & (first <= owners) & (owners < first + most)
-        features[rows], counts[rows] = some[owners[rows] - first], counted[owners[rows] - first]
+        rows = found & (first <= roi_count) & (roi_count < first + most)
+        features[rows], counts[rows] = some[roi_count[rows] - first], counted[roi_count[rows] - first]
     return (features, counts) if return_counts else features
 
 
@@ -228,19 +228,19 @@ def feature_batches(
     normalize: bool = True,
     progress: bool = False,
     refuse_empty: bool = False,
-) -> Generator[Done[Features], None, None]:
+) -> Generator[BatchResult[Features], None, None]:
     """What `extract` collects. `images` has been through `as_images`."""
 
-    def measure(scenes: list[Scene], work: Work) -> Features:
+    def measure(stacks: list[ImageStack], context: RunContext) -> Features:
         features = np.empty(
-            (sum(scene.owners for scene in scenes), descriptor.size), feature_dtype(normalize)
+            (sum(stack.roi_count for stack in stacks), descriptor.size), feature_dtype(normalize)
         )
-        counts = descriptor.measure(scenes, work, features, normalize)
+        counts = descriptor.measure(stacks, context, features, normalize)
         if refuse_empty and not counts.all():
             raise ValueError("its mask leaves no pixel to count")
         return features
 
-    batches = Batches(measure, descriptor, thread_count(threads)).over(images, masks)
+    batches = Batches(measure, descriptor, check_threads(threads)).over(images, masks)
     with closing(batches), progress_bar(length(images), "image", progress) as advance:
         for done in batches:
             yield done
@@ -281,12 +281,12 @@ def extract(
     -------
     ndarray of shape (N, descriptor.size)
     """
-    descriptor, on_error = ready(descriptor), one_of("on_error", on_error, ("raise", "nan"))
-    images = as_images(images, descriptor)
+    descriptor, on_error = ready(descriptor), check_choice("on_error", on_error, ("raise", "nan"))
+    images = as_images(images, descriptor.needs)
     expected = length(images)
     if expected is None:
         expected = 0 if out is None else len(out)
-    features, filled = output(out, (expected, descriptor.size), feature_dtype(normalize)), 0
+    features, filled = check_out(out, (expected, descriptor.size), feature_dtype(normalize)), 0
     with closing(
         feature_batches(images, descriptor, masks, threads, normalize=normalize, progress=progress)
     ) as batches:
@@ -326,12 +326,12 @@ def labelled_features(
     return features
 
 
-def survey(descriptor: Descriptor, images: Any, masks: Any, threads: int | None) -> list[Floats]:
+def training_statistics(descriptor: Descriptor, images: Any, masks: Any, threads: int | None) -> list[Floats]:
     """What these images teach a descriptor. The evidence of several sets of images is the sum of each one's."""
     evidence: list[Floats] | None = None
-    batches = Batches(descriptor.survey, descriptor, thread_count(threads))
-    with closing(batches.over(as_images(images, descriptor), masks)) as surveys:
-        for more in map(Done.unwrap, surveys):
+    batches = Batches(descriptor.training_statistics, descriptor, check_threads(threads))
+    with closing(batches.over(as_images(images, descriptor.needs), masks)) as surveys:
+        for more in map(BatchResult.unwrap, surveys):
             evidence = more if evidence is None else [a + b for a, b in zip(evidence, more, strict=True)]
     if evidence is None:
         raise ValueError(f"images must hold at least one image to fit {descriptor}, got none")
@@ -354,4 +354,4 @@ def fit_descriptor(
     descriptor = parse_descriptor(descriptor)
     if not descriptor.learns:
         return descriptor
-    return descriptor.fitted(iter(survey(descriptor, images, masks, threads)))
+    return descriptor.fitted(iter(training_statistics(descriptor, images, masks, threads)))

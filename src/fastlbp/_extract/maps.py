@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Tally
-from fastlbp._core.run.passes import Pass, Work
-from fastlbp._core.run.stacks import Scene
-from fastlbp._validation.arguments import output, thread_count
-from fastlbp._validation.images import Needs, refuse_unusable, scene_of
+from fastlbp._core.plan.graph import Reduction
+from fastlbp._core.run.passes import Pass, RunContext
+from fastlbp._core.run.stacks import ImageStack
+from fastlbp._validation.arguments import check_out, check_threads
+from fastlbp._validation.images import Needs, check_finite, image_stack
 from fastlbp.descriptors import LBP, MBP
 from fastlbp.descriptors.mappings import checked_mapping
 
@@ -20,30 +20,30 @@ from fastlbp.descriptors.mappings import checked_mapping
 class Operator:
     """A map's arguments, checked, and its pass for each depth of pixel."""
 
-    def __init__(self, needs: Needs, dtype: np.dtype[Any], store: Callable[[int], Tally]) -> None:
+    def __init__(self, needs: Needs, dtype: np.dtype[Any], store: Callable[[int], Reduction]) -> None:
         self.needs, self.dtype = needs, dtype
         self.pass_for = lru_cache(lambda depth: Pass([store(depth)]))
 
     def shape(self, height: int, width: int) -> tuple[int, int]:
         return height - 2 * self.needs.margin, width - 2 * self.needs.margin
 
-    def draw(self, scene: Scene, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
-        work = Work(thread_count(threads))
-        result = target = output(out, self.shape(*scene.pixels.shape[1:]), self.dtype)
+    def draw(self, stack: ImageStack, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
+        context = RunContext(check_threads(threads))
+        result = target = check_out(out, self.shape(*stack.pixels.shape[1:]), self.dtype)
         if out is not None:
-            source = scene.pixels if isinstance(scene.pixels, np.ndarray) else scene.pixels.source
+            source = stack.pixels if isinstance(stack.pixels, np.ndarray) else stack.pixels.source
             overlaps = isinstance(source, np.ndarray) and np.may_share_memory(out, source)
             if overlaps or out.strides[1] != out.itemsize or not out.flags.aligned:
                 target = np.empty(out.shape, self.dtype)
-        self.pass_for(scene.format.depth).draw(scene, target, self.needs.margin, work)
-        if work.spoiled:
-            refuse_unusable(scene)
+        self.pass_for(stack.format.depth).draw(stack, target, self.needs.margin, context)
+        if context.has_nonfinite:
+            check_finite(stack)
         if target is not result:
             result[...] = target
         return result
 
     def __call__(self, image: Any, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
-        return self.draw(scene_of(image, self.needs), out, threads)
+        return self.draw(image_stack(image, self.needs), out, threads)
 
 
 @lru_cache(maxsize=64, typed=True)
@@ -62,7 +62,7 @@ def lbp_operator(points: int, radius: float, mapping: str, sampling: str, border
 def _var_operator(points: int, radius: float, sampling: str, border: str) -> Operator:
     ring = LBP(points, radius, sampling=sampling, border=border)
 
-    def store(depth: int) -> Tally:
+    def store(depth: int) -> Reduction:
         return stages.store(stages.ring_variance(ring.pixels(depth), ring.ring), ring.needs.margin, real=True)
 
     return Operator(ring.needs, np.dtype(np.float32), store)

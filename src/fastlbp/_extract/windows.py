@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE, pieces
-from fastlbp._core.run.passes import TABLE_ITEMS, Work
-from fastlbp._core.run.stacks import Axis, Scene
-from fastlbp._validation.arguments import pair
-from fastlbp._validation.images import refuse_unusable
+from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
+from fastlbp._core.run.stacks import Axis, ImageStack
+from fastlbp._validation.arguments import check_pair
+from fastlbp._validation.images import check_finite
 from fastlbp.descriptors import Descriptor
 
 _BAND_ITEMS = 1 << 22
@@ -28,7 +28,7 @@ class Band(NamedTuple):
 def check_window(size: tuple[int, int], descriptor: Descriptor) -> None:
     """A window takes its rings' samples from around it, but must hold a grid's cells and a pyramid's phases."""
     needs = descriptor.needs
-    least = [max(side - 2 * needs.margin * needs.surround.period, 1) for side in needs.smallest]
+    least = [max(side - 2 * needs.margin * needs.halo.period, 1) for side in needs.smallest]
     if size[0] < least[0] or size[1] < least[1]:
         raise ValueError(
             f"size must be at least {least[0]} x {least[1]} for {descriptor}, got {size[0]} x {size[1]}"
@@ -47,8 +47,8 @@ class Windows(NamedTuple):
     def over(
         cls, shape: tuple[int, ...], size: Any, step: Any, descriptor: Descriptor | None = None
     ) -> Windows:
-        size = pair("size", size)
-        step = size if step is None else pair("step", step)
+        size = check_pair("size", size)
+        step = size if step is None else check_pair("step", step)
         if descriptor:
             check_window(size, descriptor)
         if size[0] > shape[0] or size[1] > shape[1]:
@@ -94,7 +94,12 @@ class Windows(NamedTuple):
         return block[0], block[1]
 
     def measure(
-        self, scene: Scene, descriptor: Descriptor, work: Work, out: NDArray[Any], normalize: bool = True
+        self,
+        stack: ImageStack,
+        descriptor: Descriptor,
+        context: RunContext,
+        out: NDArray[Any],
+        normalize: bool = True,
     ) -> NDArray[np.int64]:
         """Fill `out`, of shape (rows, columns, features), and return the pixels that each window counted."""
         counts = np.empty(self.shape, np.int64)
@@ -102,17 +107,19 @@ class Windows(NamedTuple):
         for rows in pieces(0, self.shape[0], height):
             for columns in pieces(0, self.shape[1], width):
                 some = self.only(rows, columns)
-                block = scene.within(some.rows, some.columns)
+                block = stack.within(some.rows, some.columns)
                 if max(self.size) <= PIECE:  # read once for all passes; the engine cuts up a larger window
-                    block = block.loaded(descriptor.needs.surround)
-                features = np.empty((block.owners, descriptor.size), out.dtype)
-                counts[rows, columns] = descriptor.measure([block], work, features, normalize).reshape(
+                    block = block.loaded(descriptor.needs.halo)
+                features = np.empty((block.roi_count, descriptor.size), out.dtype)
+                counts[rows, columns] = descriptor.measure([block], context, features, normalize).reshape(
                     some.shape
                 )
                 out[rows, columns] = features.reshape(*some.shape, -1)
         return counts
 
-    def bands(self, scene: Scene, descriptor: Descriptor, work: Work, first_row: int = 0) -> Iterator[Band]:
+    def bands(
+        self, stack: ImageStack, descriptor: Descriptor, context: RunContext, first_row: int = 0
+    ) -> Iterator[Band]:
         """The windows in reading order, few enough for memory: several rows at a time, or a part of one."""
         most, checked = max(_BAND_ITEMS // descriptor.size, 1), False
         height = min(self.block_shape(descriptor)[0], max(most // self.shape[1], 1))
@@ -120,8 +127,8 @@ class Windows(NamedTuple):
             for columns in pieces(0, self.shape[1], most):
                 some = self.only(rows, columns)
                 features = np.empty((*some.shape, descriptor.size), np.float32)
-                counts = some.measure(scene, descriptor, work, features)
-                if work.spoiled and not checked:
-                    refuse_unusable(scene)
+                counts = some.measure(stack, descriptor, context, features)
+                if context.has_nonfinite and not checked:
+                    check_finite(stack)
                     checked = True
                 yield Band(rows, columns, features, counts)

@@ -11,16 +11,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._extract.batches import Done, gathered
+from fastlbp._extract.batches import BatchResult, gathered
 from fastlbp._extract.features import Features, feature_batches, fit_descriptor, labelled_features
 from fastlbp._io.output.archive import Streamed
 from fastlbp._io.output.class_maps import write_class_map
-from fastlbp._models.gallery import Gallery, Lesson
+from fastlbp._models.gallery import Gallery, TrainingSet
 from fastlbp._models.labels import as_labels
 from fastlbp._models.scores import accuracy
 from fastlbp._models.segmentation import Segmentation
 from fastlbp._search.metrics import terms_of
-from fastlbp._validation.arguments import number, output, thread_count, whole
+from fastlbp._validation.arguments import check_int, check_out, check_real, check_threads
 from fastlbp._validation.batches import as_images, repeatable
 from fastlbp._validation.images import is_path
 from fastlbp.descriptors import Descriptor, parse_descriptor
@@ -62,18 +62,18 @@ class TextureClassifier:
         threads: int | None = None,
     ) -> None:
         self.descriptor, self.metric = parse_descriptor(descriptor), metric
-        self.k, self.threads = whole("k", k, 1), thread_count(threads)
+        self.k, self.threads = check_int("k", k, 1), check_threads(threads)
         terms_of(metric, self.descriptor)
         self._learnt: Gallery | None = None
         self._lessons: list[
-            Lesson
+            TrainingSet
         ] = []  # joined to it when it is next used, so that many small ones stay cheap
 
     def __repr__(self) -> str:
         return f"TextureClassifier({str(self.descriptor)!r}, metric={self.metric!r}, k={self.k})"
 
     def _threads(self, threads: int | None) -> int | None:
-        return self.threads if threads is None else thread_count(threads)
+        return self.threads if threads is None else check_threads(threads)
 
     def _gallery(self, threads: int | None = None) -> Gallery:
         if self._learnt is None:
@@ -81,7 +81,7 @@ class TextureClassifier:
         with _JOINING:
             if self._lessons:
                 self._learnt, self._lessons = self._learnt.extended(self._lessons), []
-        rule = {"metric": self.metric, "k": whole("k", self.k, 1), "threads": self._threads(threads)}
+        rule = {"metric": self.metric, "k": check_int("k", self.k, 1), "threads": self._threads(threads)}
         return dataclasses.replace(self._learnt, **rule)  # type: ignore[arg-type]
 
     @property
@@ -129,7 +129,7 @@ class TextureClassifier:
             What `kneighbors` calls each image. By default, its path if it is a file.
         """
         descriptor, threads = parse_descriptor(self.descriptor), self._threads(threads)
-        images = as_images(images, descriptor)
+        images = as_images(images, descriptor.needs)
         if not descriptor.is_fitted:
             images, masks = repeatable(images), repeatable(masks)
             descriptor = fit_descriptor(descriptor, images, masks=masks, threads=threads)
@@ -151,7 +151,7 @@ class TextureClassifier:
         if self._learnt is None:
             return self.fit(images, labels, masks=masks, names=names, progress=progress, threads=threads)
         descriptor = self._learnt.descriptor
-        images = as_images(images, descriptor)
+        images = as_images(images, descriptor.needs)
         lesson = _lesson(descriptor, images, labels, masks, names, progress, self._threads(threads))
         self._lessons = [*self._lessons, lesson]
         return self
@@ -160,11 +160,11 @@ class TextureClassifier:
         self, images: Any, masks: Any, threads: int | None, progress: bool = False
     ) -> Iterator[Features]:
         descriptor = self.descriptor_
-        images = as_images(images, descriptor)
+        images = as_images(images, descriptor.needs)
         batches = feature_batches(
             images, descriptor, masks, self._threads(threads), progress=progress, refuse_empty=True
         )
-        return map(Done.unwrap, gathered(batches, descriptor.size))
+        return map(BatchResult.unwrap, gathered(batches, descriptor.size))
 
     def predict(
         self,
@@ -204,7 +204,7 @@ class TextureClassifier:
         """`predict` for features that `descriptor_` has already given."""
         answers = self.classes_
         if reject is not None:
-            reject = number("reject", reject, 0, 1)
+            reject = check_real("reject", reject, 0, 1)
             if unknown in answers.tolist():
                 raise ValueError(f"{unknown!r} is one of the classes, so pass another value as unknown=")
             answers = as_labels([*answers.tolist(), unknown])
@@ -277,7 +277,7 @@ class TextureClassifier:
             pixel out or leaves its window less than a quarter of its pixels, and for a rejected window.
         """
         segmentation = Segmentation(self._gallery(threads), image, size, step, mask, reject)
-        classes = output(out, segmentation.shape, segmentation.dtype)
+        classes = check_out(out, segmentation.shape, segmentation.dtype)
         for rows, strip in segmentation.strips(progress):
             classes[rows] = strip
         return classes
@@ -323,7 +323,7 @@ class NotFittedError(ValueError, AttributeError):
 def _lesson(
     descriptor: Descriptor, images: Any, labels: Any, masks: Any, names: Sequence[str] | None, progress: bool,
     threads: int | None,
-) -> Lesson:  # fmt: skip
+) -> TrainingSet:  # fmt: skip
     labels = as_labels(labels)
     if names is not None and len(names) != len(labels):
         raise ValueError(f"names must have one name for each of the {len(labels)} labels, got {len(names)}")
@@ -331,7 +331,7 @@ def _lesson(
     if not hasattr(images, "shape") or images.ndim == 1:
         images = _noting_paths(images, paths)
     features = labelled_features(images, labels, descriptor, masks, threads, progress)
-    return Lesson(features, labels.copy(), paths if names is None else list(map(str, names)))
+    return TrainingSet(features, labels.copy(), paths if names is None else list(map(str, names)))
 
 
 def _noting_paths(images: Any, paths: list[str | None]) -> Any:

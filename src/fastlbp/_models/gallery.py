@@ -20,7 +20,7 @@ from fastlbp.descriptors import Descriptor, parse_descriptor
 KIND, VERSION = "model", 1
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
     """What one call of `fit` or `partial_fit` brings."""
 
     features: NDArray[Any]
@@ -44,10 +44,10 @@ class Gallery:
     remembered: dict[Any, NDArray[np.float64]] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, descriptor: Descriptor, lesson: Lesson) -> Gallery:
+    def of(cls, descriptor: Descriptor, lesson: TrainingSet) -> Gallery:
         return cls(descriptor, "auto", 1, lesson.features, *numbered(lesson.labels), lesson.names)
 
-    def extended(self, lessons: list[Lesson]) -> Gallery:
+    def extended(self, lessons: list[TrainingSet]) -> Gallery:
         classes, members = self.classes, [self.members]
         for lesson in lessons:
             classes, places = numbered(lesson.labels, classes)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE, pieces, read
-from fastlbp._core.run.passes import Work
+from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Axis
 from fastlbp._extract.progress import progress_bar
 from fastlbp._extract.windows import Windows
 from fastlbp._models.gallery import Gallery
-from fastlbp._validation.arguments import number
-from fastlbp._validation.images import scene_of
+from fastlbp._validation.arguments import check_real
+from fastlbp._validation.images import image_stack
 
 
 def _nearest_windows(axis: Axis, size: int) -> NDArray[np.intp]:
@@ -34,8 +34,8 @@ class Segmentation:
     def __init__(
         self, gallery: Gallery, image: Any, size: Any, step: Any, mask: Any, reject: float | None
     ) -> None:
-        self._gallery, self._reject = gallery, None if reject is None else number("reject", reject, 0, 1)
-        self._scene = scene_of(image, gallery.descriptor.needs, mask)
+        self._gallery, self._reject = gallery, None if reject is None else check_real("reject", reject, 0, 1)
+        self._scene = image_stack(image, gallery.descriptor.needs, mask)
         self.shape: tuple[int, ...] = self._scene.pixels.shape[1:3]
         self.dtype = np.dtype(np.int16 if len(gallery.classes) < 1 << 15 else np.int32)
         self._windows = Windows.over(self.shape, size, step, gallery.descriptor)
@@ -47,7 +47,7 @@ class Segmentation:
             _countable(windows.rows, self.shape[0], margin),
             _countable(windows.columns, self.shape[1], margin),
         )
-        bands = windows.bands(self._scene, gallery.descriptor, Work(gallery.threads))
+        bands = windows.bands(self._scene, gallery.descriptor, RunContext(gallery.threads))
         with progress_bar(len(tall) * len(wide), "window", progress) as advance:
             for rows, parts in groupby(bands, lambda band: band.rows):
                 classes = np.full((len(tall[rows]), len(wide)), -1, self.dtype)

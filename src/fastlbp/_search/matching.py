@@ -13,7 +13,7 @@ from fastlbp._core.platform.threads import team_size
 from fastlbp._core.run import search
 from fastlbp._core.run.lazy import pieces
 from fastlbp._search.metrics import METRICS, as_vectors, bin_factors, largest_magnitude, starts_of, terms_of
-from fastlbp._validation.arguments import thread_count, whole
+from fastlbp._validation.arguments import check_int, check_threads
 from fastlbp.descriptors import Descriptor
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class _Comparison:
             )
 
         self._pair_cost = 8 + sum(term.rows * term.columns * repeats(*term[:3]) for term in self.terms)
-        threads = thread_count(threads)
+        threads = check_threads(threads)
         brief = (len(self.queries) + 16) * len(self.gallery) * self._pair_cost < 1 << 20
         self.threads = 1 if brief else team_size(threads)
         self.shares = self.threads if len(self.queries) < 64 * self.threads else 1
@@ -168,7 +168,7 @@ def nearest(
         The nearest first. Of equal distances, the earliest in the gallery comes first.
     """
     job = _Comparison(queries, gallery, metric, descriptor, bin_weights, threads)
-    k = whole("k", k, 1)
+    k = check_int("k", k, 1)
     if k > len(job.gallery):
         raise ValueError(f"k must be at most the gallery's {len(job.gallery)} vectors, got {k}")
 

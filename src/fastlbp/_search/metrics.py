@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._validation.arguments import one_of
+from fastlbp._validation.arguments import check_choice
 from fastlbp.descriptors import Descriptor, parse_descriptor
 from fastlbp.descriptors.base import PLAIN_METRICS, ROLLED_METRICS, SCALE_METRICS, Term
 
@@ -23,7 +23,7 @@ _ADDITIVE = ("chi2", "l1", "intersection", "loglikelihood")
 
 def terms_of(metric: str, descriptor: Descriptor | str | None, size: int | None = None) -> list[Term]:
     """The summands of a metric. Neighbours that can be one term are joined."""
-    metric = one_of("metric", metric, METRICS)
+    metric = check_choice("metric", metric, METRICS)
     if descriptor is None:
         if metric not in PLAIN_METRICS or size is None:
             raise ValueError(f"metric {metric!r} needs descriptor=, to know the layout of the features")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 
-def whole(name: str, value: Any, low: int, high: int | None = None) -> int:
+def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if int(value) < low or (high is not None and int(value) > high):
@@ -17,7 +17,7 @@ def whole(name: str, value: Any, low: int, high: int | None = None) -> int:
     return int(value)
 
 
-def number(name: str, value: Any, low: float, high: float) -> float:
+def check_real(name: str, value: Any, low: float, high: float) -> float:
     """An int if the value is whole, so that 2 and 2.0 make the same descriptor."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
@@ -26,31 +26,31 @@ def number(name: str, value: Any, low: float, high: float) -> float:
     return int(float(value)) if float(value).is_integer() else float(value)
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
     return str(value)
 
 
-def flag(name: str, value: Any) -> bool:
+def check_bool(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
 
-def pair(name: str, value: Any) -> tuple[int, int]:
+def check_pair(name: str, value: Any) -> tuple[int, int]:
     """Rows and columns, from one positive integer or two."""
     both = tuple(value) if isinstance(value, tuple | list | np.ndarray) else (value, value)
     if len(both) != 2:
         raise ValueError(f"{name} must be one integer or two (rows, columns), got {value!r}")
-    return whole(name, both[0], 1, 1 << 40), whole(name, both[1], 1, 1 << 40)
+    return check_int(name, both[0], 1, 1 << 40), check_int(name, both[1], 1, 1 << 40)
 
 
-def thread_count(threads: Any) -> int | None:
-    return None if threads is None else whole("threads", threads, 1)
+def check_threads(threads: Any) -> int | None:
+    return None if threads is None else check_int("threads", threads, 1)
 
 
-def output(out: Any, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+def check_out(out: Any, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """`out` if it fits, or a new array if it is None."""
     if out is None:
         return np.empty(shape, dtype)

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE
 from fastlbp._validation.images import (
+    Needs,
     as_array,
     is_path,
     is_pillow,
     refuse_colour,
 )
-from fastlbp.descriptors import Descriptor
 
 
 class Item(NamedTuple):
@@ -31,7 +31,7 @@ def is_stack(images: object) -> bool:
     return hasattr(images, "shape") and dtype is not None and getattr(dtype, "kind", "f") not in "OUS"
 
 
-def as_images(images: Any, descriptor: Descriptor) -> Any:
+def as_images(images: Any, needs: Needs) -> Any:
     """A stack, or something that yields images. One path stands for the files that it names."""
     if is_path(images):
         from fastlbp._io.datasets.paths import find_images
@@ -53,8 +53,8 @@ def as_images(images: Any, descriptor: Descriptor) -> Any:
         )
     if not is_stack(images):
         return images
-    stack, axes = as_array(images, "images"), 4 if descriptor.needs.channels else 3
-    if not descriptor.needs.channels:
+    stack, axes = as_array(images, "images"), 4 if needs.channels else 3
+    if not needs.channels:
         refuse_colour(tuple(stack.shape), "images")
     if len(stack.shape) != axes:
         raise ValueError(

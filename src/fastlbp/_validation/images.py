@@ -1,4 +1,4 @@
-"""Every check of an image, a mask or a map of regions, once. What passes becomes a `Scene`."""
+"""Every check of an image, a mask or a map of regions, once. What passes becomes a `ImageStack`."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import LARGEST_FLOAT, Format, fixed_format, integer_format, readable_dtype
-from fastlbp._core.run.lazy import PIECE, Deferred, Stack, read, read_pieces
-from fastlbp._core.run.stacks import Scene, Surround
+from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, read, read_pieces
+from fastlbp._core.run.stacks import Halo, ImageStack
 
 
 class Needs(NamedTuple):
@@ -22,7 +22,7 @@ class Needs(NamedTuple):
 
     margin: int  # pixels this near the edge are not counted
     smallest: tuple[int, int]  # the least height and width
-    surround: Surround
+    halo: Halo
     pads_with_zero: bool = False
     channels: int | None = None
     channel_axis: int = 2
@@ -115,26 +115,26 @@ def refuse_colour(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def _readable(array: Any, dtype: np.dtype[Any], channel_axis: int | None = None) -> Stack:
+def _readable(array: Any, dtype: np.dtype[Any], channel_axis: int | None = None) -> AnyArray:
     """One image as a stack. A large one that needs converting or reading is deferred."""
     if isinstance(array, np.ndarray) and ((array.dtype == dtype and array.flags.aligned) or _is_small(array)):
         return readable_stack(array[None], dtype, channel_axis)
-    return Deferred.of(array, dtype, channel_axis)
+    return LazyArray.of(array, dtype, channel_axis)
 
 
 def readable_stack(
-    stack: NDArray[Any], dtype: np.dtype[Any], channel_axis: int | None = None
+    array: NDArray[Any], dtype: np.dtype[Any], channel_axis: int | None = None
 ) -> NDArray[Any]:
     if channel_axis is not None:
-        stack = np.moveaxis(stack, channel_axis + 1, -1)
-    return stack if stack.dtype == dtype and stack.flags.aligned else stack.astype(dtype)
+        array = np.moveaxis(array, channel_axis + 1, -1)
+    return array if array.dtype == dtype and array.flags.aligned else array.astype(dtype)
 
 
-def format_of(stack: Stack, needs: Needs) -> Format:
+def format_of(array: AnyArray, needs: Needs) -> Format:
     """Wide integers take the kernels that their range allows."""
-    if fixed := fixed_format(stack.dtype):
+    if fixed := fixed_format(array.dtype):
         return fixed
-    extremes = [int(end) for _, _, piece in read_pieces(stack) for end in (piece.min(), piece.max())]
+    extremes = [int(end) for _, _, piece in read_pieces(array) for end in (piece.min(), piece.max())]
     extremes += [0] * needs.pads_with_zero
     return integer_format(min(extremes), max(extremes))
 
@@ -170,17 +170,17 @@ def stack_mask(masks: Any, shape: tuple[int, ...]) -> NDArray[Any]:
     return readable_stack(masks, mask_dtype(masks))
 
 
-def scene_of(image: Any, needs: Needs, mask: Any = None) -> Scene:
+def image_stack(image: Any, needs: Needs, mask: Any = None) -> ImageStack:
     array = as_image(image, needs)
     shape = check_axes(tuple(array.shape), needs)
     pixels = _readable(array, readable_dtype(array.dtype), needs.channel_axis if needs.channels else None)
     if mask is None:
-        return Scene(pixels, format_of(pixels, needs))
+        return ImageStack(pixels, format_of(pixels, needs))
     mask = _overlay(mask, "mask", shape)
-    return Scene(pixels, format_of(pixels, needs), _readable(mask, mask_dtype(mask)))
+    return ImageStack(pixels, format_of(pixels, needs), _readable(mask, mask_dtype(mask)))
 
 
-def _values_in(regions: Stack) -> NDArray[Any]:
+def _values_in(regions: AnyArray) -> NDArray[Any]:
     """numpy.unique, after dropping pixels that repeat a neighbour: sorting them all costs more than coding."""
     found = []
     for _, _, (piece,) in read_pieces(regions):
@@ -191,9 +191,9 @@ def _values_in(regions: Stack) -> NDArray[Any]:
     return np.unique(np.concatenate(found))
 
 
-def with_regions(scene: Scene, labels: Any, index: Any) -> tuple[Scene, NDArray[np.intp]]:
-    """The scene with regions as its owners, and for each region of `index` its owner, or -1 if it cannot occur."""
-    labels = _overlay(labels, "labels", scene.pixels.shape[1:3])
+def with_regions(stack: ImageStack, labels: Any, index: Any) -> tuple[ImageStack, NDArray[np.intp]]:
+    """The stack with regions as its ROIs, and for each region of `index` its ROI, or -1 if it cannot occur."""
+    labels = _overlay(labels, "labels", stack.pixels.shape[1:3])
     regions = _readable(labels, readable_dtype(labels.dtype))
     wanted = _values_in(regions) if index is None else np.asarray(index)
     if wanted.ndim != 1 or (wanted.size and wanted.dtype.kind not in "biu"):
@@ -204,20 +204,20 @@ def with_regions(scene: Scene, labels: Any, index: Any) -> tuple[Scene, NDArray[
     possible = (stored.astype(wanted.dtype) == wanted) & ((stored < 0) == (wanted < 0))
     bits = stored.view(f"u{stored.itemsize}").astype(np.uint64)
     ids = np.unique(bits[possible])
-    return scene._replace(regions=regions, region_ids=ids), np.where(possible, np.searchsorted(ids, bits), -1)
+    return stack._replace(regions=regions, region_ids=ids), np.where(possible, np.searchsorted(ids, bits), -1)
 
 
-def refuse_unusable(scene: Scene) -> None:
+def check_finite(stack: ImageStack) -> None:
     """Name the first NaN or infinity that the mask or the regions do not leave out."""
-    for rows, columns, piece in read_pieces(scene.pixels):
+    for rows, columns, piece in read_pieces(stack.pixels):
         bad = ~(np.abs(piece) <= min(LARGEST_FLOAT, float(np.finfo(piece.dtype).max)))
         if bad.ndim == 4:
             bad = bad.any(axis=3)
-        if scene.mask is not None:
-            bad &= read(scene.mask, rows, columns) != 0
-        if scene.regions is not None and scene.region_ids is not None:
-            regions = read(scene.regions, rows, columns)
-            bad[bad] = np.isin(regions[bad].view(f"u{regions.itemsize}"), scene.region_ids)
+        if stack.mask is not None:
+            bad &= read(stack.mask, rows, columns) != 0
+        if stack.regions is not None and stack.region_ids is not None:
+            regions = read(stack.regions, rows, columns)
+            bad[bad] = np.isin(regions[bad].view(f"u{regions.itemsize}"), stack.region_ids)
         if bad.any():
             image, row, column = np.unravel_index(bad.argmax(), bad.shape)
             raise ValueError(

@@ -7,17 +7,14 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from numpy.typing import NDArray
 
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import ImageStack
 from fastlbp._validation.images import Needs
-
-if TYPE_CHECKING:
-    from fastlbp.descriptors.sums import Sum
 
 LARGEST_SIZE = 1 << 25
 PLAIN_METRICS = ("chi2", "l1", "l2", "intersection", "loglikelihood")
@@ -66,12 +63,14 @@ class Descriptor(ABC):
     def _needs(self) -> Needs: ...
 
     @abstractmethod
-    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
-        """Write a row of `out` for each owner, and return how many pixels each counted."""
+    def measure(
+        self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
+    ) -> Floats:
+        """Write a row of `out` for each ROI, and return how many pixels each counted."""
 
     @property
     def footprint(self) -> int:
-        """About how many numbers `measure` holds for each owner."""
+        """About how many numbers `measure` holds for each ROI."""
         return self.size
 
     @property
@@ -90,12 +89,12 @@ class Descriptor(ABC):
                 f"{self} is not fitted: it learns from training images, so use fastlbp.fit_descriptor(d, images)"
             )
 
-    def survey(self, scenes: list[Scene], work: Work) -> list[Floats]:
+    def training_statistics(self, stacks: list[ImageStack], context: RunContext) -> list[Floats]:
         """Evidence for `fitted`. That of several batches of images is their sum."""
         return []
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
-        """A copy that has learnt from the evidence, of which it takes as much as its survey gave."""
+        """A copy that has learnt from the evidence, of which it takes as much as its training_statistics gave."""
         return self
 
     def terms(self, metric: str) -> list[Term]:
@@ -129,7 +128,7 @@ class Descriptor(ABC):
                 words.append(f"{field.name}={str(value).lower()}")
         return f"{self.kind}:{','.join(words)}".rstrip(":")
 
-    def __add__(self, other: Descriptor) -> Sum:
+    def __add__(self, other: Descriptor) -> Descriptor:
         if not isinstance(other, Descriptor):
             return NotImplemented
         return _sum((self, other), (1, 1))
@@ -138,7 +137,7 @@ class Descriptor(ABC):
         """So that the built-in `sum` works."""
         return self if other == 0 else NotImplemented
 
-    def __mul__(self, factor: float) -> Sum:
+    def __mul__(self, factor: float) -> Descriptor:
         if not isinstance(factor, numbers.Real):
             return NotImplemented
         return _sum((self,), (factor,))
@@ -157,10 +156,8 @@ class Descriptor(ABC):
             raise ValueError(f"{self} would have {self.size:,} features, above the limit of {LARGEST_SIZE:,}")
 
 
-def _sum(parts: tuple[Descriptor, ...], weights: tuple[float, ...]) -> Sum:
-    from fastlbp.descriptors.sums import Sum
-
-    return Sum(parts, weights)
+def _sum(parts: tuple[Descriptor, ...], weights: tuple[float, ...]) -> Descriptor:
+    return from_dict({"kind": "sum", "parts": parts, "weights": weights})
 
 
 def from_dict(fields: dict[str, Any]) -> Descriptor:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene
-from fastlbp._validation.arguments import whole
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import ImageStack
+from fastlbp._validation.arguments import check_int
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import PLAIN_METRICS, Term
 from fastlbp.descriptors.wrappers import Wrapper
@@ -33,8 +33,10 @@ class Channels(Wrapper, kind="channels"):
     channel_axis: int = dataclasses.field(default=-1, kw_only=True)
 
     def __post_init__(self) -> None:
-        axis = whole("channel_axis", self.channel_axis, -3, 2) % 3
-        self._set(channels=whole("channels", self.channels, 1, 4096), channel_axis=-1 if axis == 2 else axis)
+        axis = check_int("channel_axis", self.channel_axis, -3, 2) % 3
+        self._set(
+            channels=check_int("channels", self.channels, 1, 4096), channel_axis=-1 if axis == 2 else axis
+        )
         super().__post_init__()
         if self.descriptor.needs.channels:
             raise ValueError(f"descriptor must describe one channel, got {self.descriptor}")
@@ -54,11 +56,13 @@ class Channels(Wrapper, kind="channels"):
     def _needs(self) -> Needs:
         return self.descriptor.needs._replace(channels=self.channels, channel_axis=self.channel_axis % 3)
 
-    def _views(self, scenes: list[Scene]) -> list[Scene]:
-        return [scene.channel(index) for index in range(self.channels) for scene in scenes]
+    def _views(self, stacks: list[ImageStack]) -> list[ImageStack]:
+        return [stack.channel(index) for index in range(self.channels) for stack in stacks]
 
-    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
-        features, counts = self._measure_views(scenes, work, normalize)
+    def measure(
+        self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
+    ) -> Floats:
+        features, counts = self._measure_views(stacks, context, normalize)
         out[:] = np.hstack(np.split(features, self.channels))
         fewest: Floats = counts.reshape(self.channels, -1).min(axis=0)
         return fewest

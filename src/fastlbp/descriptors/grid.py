@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene
-from fastlbp._validation.arguments import pair
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import ImageStack
+from fastlbp._validation.arguments import check_pair
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.wrappers import Wrapper
 
@@ -31,7 +31,7 @@ class Grid(Wrapper, kind="grid"):
     shape: tuple[int, int] = (8, 8)
 
     def __post_init__(self) -> None:
-        self._set(shape=pair("shape", self.shape))
+        self._set(shape=check_pair("shape", self.shape))
         super().__post_init__()
 
     @property
@@ -50,30 +50,32 @@ class Grid(Wrapper, kind="grid"):
             smallest=(inner.smallest[0] + self.shape[0] - 1, inner.smallest[1] + self.shape[1] - 1)
         )
 
-    def _views(self, scenes: list[Scene]) -> list[Scene]:
+    def _views(self, stacks: list[ImageStack]) -> list[ImageStack]:
         views = []
-        for scene in scenes:
-            if scene.regions is not None:
+        for stack in stacks:
+            if stack.regions is not None:
                 raise ValueError(
                     f"a region has no rows and columns to lay a Grid over, so {self} cannot describe one"
                 )
-            rows, columns = (axis.divided(cells) for axis, cells in zip(scene.axes, self.shape, strict=True))
-            views.append(scene.within(rows, columns))
+            rows, columns = (axis.divided(cells) for axis, cells in zip(stack.axes, self.shape, strict=True))
+            views.append(stack.within(rows, columns))
         return views
 
-    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
-        features, counts = self._measure_views(scenes, work, normalize)
+    def measure(
+        self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
+    ) -> Floats:
+        features, counts = self._measure_views(stacks, context, normalize)
         counted, first = np.empty(len(out)), 0
-        for scene in scenes:
-            own = slice(first, first := first + scene.owners)
+        for stack in stacks:
+            own = slice(first, first := first + stack.roi_count)
             cells = slice(own.start * self._repeats, own.stop * self._repeats)
             shape = (
                 -1,
                 self.shape[0],
-                scene.layout[2],
+                stack.layout[2],
                 self.shape[1],
-            )  # owners' and cells' rows, then columns
-            by_owner = features[cells].reshape(*shape, self.descriptor.size).swapaxes(1, 2)
-            out[own] = by_owner.reshape(scene.owners, self.size)
+            )  # ROIs' and cells' rows, then columns
+            by_roi = features[cells].reshape(*shape, self.descriptor.size).swapaxes(1, 2)
+            out[own] = by_roi.reshape(stack.roi_count, self.size)
             counted[own] = counts[cells].reshape(shape).sum(axis=(1, 3)).ravel()
         return counted

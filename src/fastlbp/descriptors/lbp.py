@@ -12,9 +12,9 @@ import numpy as np
 
 from fastlbp._core import stages
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene
-from fastlbp._validation.arguments import flag, whole
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import ImageStack
+from fastlbp._validation.arguments import check_bool, check_int
 from fastlbp.descriptors.base import ROLLED_METRICS, Term
 from fastlbp.descriptors.local import Histogram, OnRing
 from fastlbp.descriptors.mappings import checked_mapping, invariant_names, label_names, run_names
@@ -35,9 +35,9 @@ class _Labelled(OnRing):
         if self.keep_rows is not None:
             if self.mapping != "u2":
                 raise ValueError(f"keep_rows needs mapping 'u2', got {self.mapping!r}")
-            self._set(keep_rows=whole("keep_rows", self.keep_rows, 0, self.points - 1))
+            self._set(keep_rows=check_int("keep_rows", self.keep_rows, 0, self.points - 1))
         if self.rows is not None:
-            self._set(rows=tuple(sorted({whole("rows", row, 0, self.points - 2) for row in self.rows})))
+            self._set(rows=tuple(sorted({check_int("rows", row, 0, self.points - 2) for row in self.rows})))
             if len(self.rows) != self.keep_rows:
                 raise ValueError(f"rows must hold keep_rows={self.keep_rows} different rows, got {self.rows}")
 
@@ -88,11 +88,11 @@ class _Labelled(OnRing):
     def is_fitted(self) -> bool:
         return self.keep_rows is None or self.rows is not None
 
-    def survey(self, scenes: list[Scene], work: Work) -> list[Floats]:
+    def training_statistics(self, stacks: list[ImageStack], context: RunContext) -> list[Floats]:
         if self.keep_rows is None:
             return []
-        shares = np.empty((sum(scene.owners for scene in scenes), self._bins))
-        dataclasses.replace(self, keep_rows=None, rows=None).measure(scenes, work, shares, normalize=True)
+        shares = np.empty((sum(stack.roi_count for stack in stacks), self._bins))
+        dataclasses.replace(self, keep_rows=None, rows=None).measure(stacks, context, shares, normalize=True)
         return [self._matrix(shares).sum(axis=(0, 2))]
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
@@ -137,7 +137,7 @@ class LBP(_Labelled, kind="lbp"):
 
     def histograms_alone(self, depth: int) -> list[Histogram]:
         counts = stages.count(self.labels(depth, self.mapping, alone=True), self._bins, self.needs.margin)
-        return [self.histograms(depth)[0]._replace(tally=counts)]
+        return [self.histograms(depth)[0]._replace(reduction=counts)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,10 +161,12 @@ class LBPV(_Labelled, kind="lbpv"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(standardize=flag("standardize", self.standardize))
+        self._set(standardize=check_bool("standardize", self.standardize))
 
     def _unreduced(self, depth: int) -> Histogram:
         image = self.pixels(depth)
         contrast = stages.ring_variance(image, self.ring)
-        sums = stages.weigh(self.labels(depth, self.mapping), contrast, self._bins, self.needs.margin)
+        sums = stages.weighted_count(
+            self.labels(depth, self.mapping), contrast, self._bins, self.needs.margin
+        )
         return Histogram(sums, stages.variance(image) if self.standardize else None)

@@ -15,11 +15,11 @@ def _upright(matrix: Floats) -> Floats:
 
     Magnitudes ignore a roll, but their rounding does not. After this, a turned image has the very same matrix.
     """
-    owners, rows, points = matrix.shape
+    roi_count, rows, points = matrix.shape
     weights = np.sqrt(np.arange(2, 2 + rows * points)).reshape(rows, points)
     turns = np.stack([np.roll(matrix, quarter * points // 4, axis=2) for quarter in range(4)])
     upright: Floats = turns[
-        (turns * weights).reshape(4, owners, -1).sum(axis=2).argmax(axis=0), np.arange(owners)
+        (turns * weights).reshape(4, roi_count, -1).sum(axis=2).argmax(axis=0), np.arange(roi_count)
     ]
     return upright
 

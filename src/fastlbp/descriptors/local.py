@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats, Plane, Statistic, Tally
+from fastlbp._core.plan.graph import Floats, Plane, Reduction, Statistic
 from fastlbp._core.plan.rings import Ring
 from fastlbp._core.plan.schedule import Schedule
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene, Surround
-from fastlbp._validation.arguments import number, one_of, whole
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._validation.arguments import check_choice, check_int, check_real
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor
 
@@ -28,9 +28,9 @@ LARGEST_RADIUS = 256
 
 
 class Histogram(NamedTuple):
-    """A tally, and how it becomes features before it is divided by the pixels counted."""
+    """A reduction, and how it becomes features before it is divided by the pixels counted."""
 
-    tally: Tally
+    reduction: Reduction
     divisor: Statistic | None = None  # where it is 0, so are the features
     arrange: Callable[[Floats], Floats] | None = None
 
@@ -53,8 +53,10 @@ class Local(Descriptor):
         tag = str(self).replace(":", "_").replace(",", "_")
         return [f"{tag}:{name}" for name in self.bin_names()]
 
-    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
-        return measure_together((self,), scenes, work, [out], normalize)
+    def measure(
+        self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
+    ) -> Floats:
+        return measure_together((self,), stacks, context, [out], normalize)
 
 
 @lru_cache(maxsize=64)
@@ -62,25 +64,29 @@ def _plan(parts: tuple[Local, ...], depth: int) -> tuple[Schedule, list[list[His
     histograms = [
         part.histograms(depth) if len(parts) > 1 else part.histograms_alone(depth) for part in parts
     ]
-    wanted = [node for own in histograms for one in own for node in (one.tally, one.divisor) if node]
+    wanted = [node for own in histograms for one in own for node in (one.reduction, one.divisor) if node]
     return Schedule(wanted), histograms
 
 
-def by_depth(scenes: list[Scene]) -> list[tuple[int, list[Scene]]]:
-    """Stretches of scenes that the same kernels serve."""
-    if len(scenes) == 1:
-        return [(scenes[0].format.depth, scenes)]
-    return [(depth, list(alike)) for depth, alike in groupby(scenes, lambda scene: scene.format.depth)]
+def by_depth(stacks: list[ImageStack]) -> list[tuple[int, list[ImageStack]]]:
+    """Stretches of stacks that the same kernels serve."""
+    if len(stacks) == 1:
+        return [(stacks[0].format.depth, stacks)]
+    return [(depth, list(alike)) for depth, alike in groupby(stacks, lambda stack: stack.format.depth)]
 
 
 def measure_together(
-    parts: tuple[Local, ...], scenes: list[Scene], work: Work, outs: Sequence[NDArray[Any]], normalize: bool
+    parts: tuple[Local, ...],
+    stacks: list[ImageStack],
+    context: RunContext,
+    outs: Sequence[NDArray[Any]],
+    normalize: bool,
 ) -> Floats:
     """Measure several descriptors by one schedule. Returns the fewest pixels that any of them counted."""
     counts, first = [], 0
-    for depth, alike in by_depth(scenes):
+    for depth, alike in by_depth(stacks):
         schedule, histograms = _plan(parts, depth)
-        values = iter(schedule.run(alike, work))
+        values = iter(schedule.run(alike, context))
         fewest: Any = None
         for own, out in zip(histograms, outs, strict=True):
             column = 0
@@ -102,7 +108,7 @@ def measure_together(
 def needs_of(reach: int, border: str) -> Needs:
     """Of an operator that reads up to `reach` pixels from the centre."""
     margin = reach if border == "valid" else 0
-    return Needs(margin, (2 * margin + 1,) * 2, Surround(reach, border == "wrap"), border == "constant")
+    return Needs(margin, (2 * margin + 1,) * 2, Halo(reach, border == "wrap"), border == "constant")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,10 +123,10 @@ class OnRing(Local):
 
     def __post_init__(self) -> None:
         self._set(
-            points=whole("points", self.points, 1, LARGEST_POINTS),
-            radius=number("radius", self.radius, 0.01, LARGEST_RADIUS),
-            sampling=one_of("sampling", self.sampling, SAMPLINGS),
-            border=one_of("border", self.border, stages.BORDERS),
+            points=check_int("points", self.points, 1, LARGEST_POINTS),
+            radius=check_real("radius", self.radius, 0.01, LARGEST_RADIUS),
+            sampling=check_choice("sampling", self.sampling, SAMPLINGS),
+            border=check_choice("border", self.border, stages.BORDERS),
         )
         if self.sampling == "square" and (self.radius % 1 or self.points != 8 * self.radius):
             raise ValueError(

@@ -3,14 +3,14 @@
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._validation.arguments import one_of
+from fastlbp._validation.arguments import check_choice
 
 MAPPINGS = ("raw", "ri", "u2", "riu2")
 LARGEST_TABLE = 24  # points, for anything that has an entry for every code
 
 
 def checked_mapping(mapping: str, points: int, largest_raw: int = LARGEST_TABLE) -> str:
-    mapping = one_of("mapping", mapping, MAPPINGS)
+    mapping = check_choice("mapping", mapping, MAPPINGS)
     largest = {"raw": largest_raw, "ri": LARGEST_TABLE}.get(mapping, points)
     if points > largest:
         raise ValueError(

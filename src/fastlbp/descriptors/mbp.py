@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlbp._core import stages
 from fastlbp._core.plan.graph import Floats, Plane
-from fastlbp._validation.arguments import one_of
+from fastlbp._validation.arguments import check_choice
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.local import Histogram, Local, needs_of
 from fastlbp.descriptors.mappings import class_codes
@@ -43,8 +43,8 @@ class MBP(Local, kind="mbp"):
 
     def __post_init__(self) -> None:
         self._set(
-            mapping=one_of("mapping", self.mapping, _BINS),
-            border=one_of("border", self.border, stages.BORDERS),
+            mapping=check_choice("mapping", self.mapping, _BINS),
+            border=check_choice("border", self.border, stages.BORDERS),
         )
 
     @property

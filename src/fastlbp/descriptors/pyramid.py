@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene, Surround
-from fastlbp._validation.arguments import one_of, whole
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._validation.arguments import check_choice, check_int
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import SCALE_METRICS, Term
 from fastlbp.descriptors.wrappers import Wrapper
@@ -48,7 +48,8 @@ class Pyramid(Wrapper, kind="pyramid"):
 
     def __post_init__(self) -> None:
         self._set(
-            levels=whole("levels", self.levels, 1, 6), combine=one_of("combine", self.combine, _COMBINE)
+            levels=check_int("levels", self.levels, 1, 6),
+            combine=check_choice("combine", self.combine, _COMBINE),
         )
         super().__post_init__()
         if self.levels > 1 and self.footprint > _LARGEST_PYRAMID:
@@ -77,14 +78,14 @@ class Pyramid(Wrapper, kind="pyramid"):
 
     def _needs(self) -> Needs:
         inner, step = self.descriptor.needs, 1 << self.levels - 1
-        halo, wraps, period = inner.surround
+        halo, wraps, period = inner.halo
         smallest = (inner.smallest[0] * step, inner.smallest[1] * step)
-        return inner._replace(smallest=smallest, surround=Surround(halo * step, wraps, period * step))
+        return inner._replace(smallest=smallest, halo=Halo(halo * step, wraps, period * step))
 
-    def _views(self, scenes: list[Scene]) -> list[Scene]:
+    def _views(self, stacks: list[ImageStack]) -> list[ImageStack]:
         steps = [1 << level for level in range(self.levels)]
         phases = [(top, left, step) for step in steps for top in range(step) for left in range(step)]
-        return [scene.sampled(*phase) for phase in phases for scene in scenes]
+        return [stack.sampled(*phase) for phase in phases for stack in stacks]
 
     def _combined(self, features: Floats, counts: Floats) -> Floats:
         """Over the first axis, which has a level's sub-images."""
@@ -94,8 +95,10 @@ class Pyramid(Wrapper, kind="pyramid"):
         combined: Floats = getattr(np, f"nan{self.combine}")(features, axis=0)
         return combined
 
-    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
-        features, counts = self._measure_views(scenes, work, normalize)
+    def measure(
+        self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
+    ) -> Floats:
+        features, counts = self._measure_views(stacks, context, normalize)
         size, first = self.descriptor.size, 0
         features, counts = features.reshape(-1, len(out), size), counts.reshape(-1, len(out))
         for level in range(self.levels):

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene, Surround
-from fastlbp._validation.arguments import number
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._validation.arguments import check_real
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor, Term
 from fastlbp.descriptors.local import Local, measure_together
@@ -27,7 +27,7 @@ def _both(a: Needs, b: Needs) -> Needs:
     return a._replace(
         margin=max(a.margin, b.margin),
         smallest=(max(a.smallest[0], b.smallest[0]), max(a.smallest[1], b.smallest[1])),
-        surround=Surround(*map(max, a.surround, b.surround)),  # type: ignore[arg-type]
+        halo=Halo(*map(max, a.halo, b.halo)),  # type: ignore[arg-type]
         pads_with_zero=a.pads_with_zero or b.pads_with_zero,
     )
 
@@ -46,7 +46,7 @@ class Sum(Descriptor, kind="sum"):
             if not isinstance(part, Descriptor):
                 raise TypeError(f"parts must be descriptors, got {part!r}")
             inner = zip(part.parts, part.weights, strict=True) if isinstance(part, Sum) else [(part, 1.0)]
-            flat += [(leaf, number("a descriptor's weight", weight * own, 0, 1e9)) for leaf, own in inner]
+            flat += [(leaf, check_real("a descriptor's weight", weight * own, 0, 1e9)) for leaf, own in inner]
         if not flat:
             raise ValueError("parts must hold at least one descriptor")
         self._set(parts=tuple(part for part, _ in flat), weights=tuple(weight for _, weight in flat))
@@ -69,7 +69,9 @@ class Sum(Descriptor, kind="sum"):
     def _needs(self) -> Needs:
         return reduce(_both, (part.needs for part in self.parts))
 
-    def measure(self, scenes: list[Scene], work: Work, out: NDArray[Any], normalize: bool) -> Floats:
+    def measure(
+        self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
+    ) -> Floats:
         counts, together, outs, column = [], [], [], 0
         for part in self.parts:
             own = out[:, column : (column := column + part.size)]
@@ -77,9 +79,9 @@ class Sum(Descriptor, kind="sum"):
                 together.append(part)
                 outs.append(own)
             else:
-                counts.append(part.measure(scenes, work, own, normalize))
+                counts.append(part.measure(stacks, context, own, normalize))
         if together:
-            counts.append(measure_together(tuple(together), scenes, work, outs, normalize))
+            counts.append(measure_together(tuple(together), stacks, context, outs, normalize))
         return reduce(np.minimum, counts)
 
     @property
@@ -90,8 +92,8 @@ class Sum(Descriptor, kind="sum"):
     def is_fitted(self) -> bool:
         return all(part.is_fitted for part in self.parts)
 
-    def survey(self, scenes: list[Scene], work: Work) -> list[Floats]:
-        return [evidence for part in self.parts for evidence in part.survey(scenes, work)]
+    def training_statistics(self, stacks: list[ImageStack], context: RunContext) -> list[Floats]:
+        return [evidence for part in self.parts for evidence in part.training_statistics(stacks, context)]
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
         return dataclasses.replace(self, parts=tuple(part.fitted(evidence) for part in self.parts))

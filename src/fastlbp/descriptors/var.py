@@ -12,9 +12,9 @@ import numpy as np
 from fastlbp._core import stages
 from fastlbp._core.plan.graph import Floats, Plane, Statistic
 from fastlbp._core.plan.schedule import Schedule
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene
-from fastlbp._validation.arguments import flag, number, whole
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import ImageStack
+from fastlbp._validation.arguments import check_bool, check_int, check_real
 from fastlbp.descriptors.local import Histogram, OnRing, by_depth
 from fastlbp.descriptors.mappings import checked_mapping, label_names
 
@@ -38,9 +38,12 @@ class _Quantized(OnRing):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(bins=whole("bins", self.bins, 1, 4096), standardize=flag("standardize", self.standardize))
+        self._set(
+            bins=check_int("bins", self.bins, 1, 4096),
+            standardize=check_bool("standardize", self.standardize),
+        )
         if self.cuts is not None:
-            self._set(cuts=tuple(sorted(number("cuts", cut, 0, 2.0**128) for cut in self.cuts)))
+            self._set(cuts=tuple(sorted(check_real("cuts", cut, 0, 2.0**128) for cut in self.cuts)))
             if len(self.cuts) != self.bins - 1:
                 raise ValueError(f"cuts must hold bins - 1 = {self.bins - 1} values, got {len(self.cuts)}")
 
@@ -65,8 +68,10 @@ class _Quantized(OnRing):
     def is_fitted(self) -> bool:
         return self.cuts is not None
 
-    def survey(self, scenes: list[Scene], work: Work) -> list[Floats]:
-        counts = [_census(self, depth).run(alike, work, pooled=True)[0] for depth, alike in by_depth(scenes)]
+    def training_statistics(self, stacks: list[ImageStack], context: RunContext) -> list[Floats]:
+        counts = [
+            _census(self, depth).run(alike, context, pooled=True)[0] for depth, alike in by_depth(stacks)
+        ]
         return [np.concatenate(counts)[:, 1:].sum(axis=0)]
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:

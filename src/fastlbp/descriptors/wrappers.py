@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from fastlbp._core.plan.graph import Floats
-from fastlbp._core.run.passes import Work
-from fastlbp._core.run.stacks import Scene
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import ImageStack
 from fastlbp.descriptors.base import Descriptor, Term
 from fastlbp.descriptors.sums import Sum
 from fastlbp.descriptors.text import parse_descriptor
@@ -36,17 +36,19 @@ class Wrapper(Descriptor):
         """What comes before the inner features' names."""
 
     @abstractmethod
-    def _views(self, scenes: list[Scene]) -> list[Scene]:
-        """The scenes that the inner descriptor measures."""
+    def _views(self, stacks: list[ImageStack]) -> list[ImageStack]:
+        """The stacks that the inner descriptor measures."""
 
     @abstractmethod
     def _options(self) -> str:
         """Its part of the text form."""
 
-    def _measure_views(self, scenes: list[Scene], work: Work, normalize: bool) -> tuple[Floats, Floats]:
-        views = self._views(scenes)
-        features = np.empty((sum(view.owners for view in views), self.descriptor.size))
-        return features, self.descriptor.measure(views, work, features, normalize)
+    def _measure_views(
+        self, stacks: list[ImageStack], context: RunContext, normalize: bool
+    ) -> tuple[Floats, Floats]:
+        views = self._views(stacks)
+        features = np.empty((sum(view.roi_count for view in views), self.descriptor.size))
+        return features, self.descriptor.measure(views, context, features, normalize)
 
     @property
     def size(self) -> int:
@@ -68,8 +70,8 @@ class Wrapper(Descriptor):
     def is_fitted(self) -> bool:
         return self.descriptor.is_fitted
 
-    def survey(self, scenes: list[Scene], work: Work) -> list[Floats]:
-        return self.descriptor.survey(self._views(scenes), work)
+    def training_statistics(self, stacks: list[ImageStack], context: RunContext) -> list[Floats]:
+        return self.descriptor.training_statistics(self._views(stacks), context)
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
         return dataclasses.replace(self, descriptor=self.descriptor.fitted(evidence))

@@ -5,7 +5,9 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from fastlbp._core.kernels.comparison cimport EXHAUSTIVE, GALLERY_BLOCK, QUERY_BLOCK, Comparison, Layout, Shortlist, Term
+from fastlbp._core.kernels.comparison cimport (
+    EXHAUSTIVE, GALLERY_BLOCK, QUERY_BLOCK, Comparison, Layout, Shortlist, Term,
+)
 from fastlbp._core.kernels.measures cimport flat_distance, rolled_bound, rolled_distance
 from fastlbp._core.kernels.vector cimport LANES, all_real, real, store_real, vreal
 

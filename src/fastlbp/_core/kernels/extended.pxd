@@ -2,7 +2,7 @@
 # neighbours in the table (this ring's eight, then the inner ring's) have weights of the same total.
 from libc.stdint cimport uint32_t
 
-from fastlbp._core.kernels.ring cimport Neighbour, clear_codes, store_codes, weigh
+from fastlbp._core.kernels.ring cimport Neighbour, clear_codes, store_codes, weighted_sums
 from fastlbp._core.kernels.vector cimport (
     LANES, ROWS, WIDE, absolute, all_cell, all_real, as_cell, as_real, as_word, cell, negative, set_if_cell_ge,
     vbits, vcell, vword,
@@ -43,14 +43,14 @@ cdef inline void code_extended(const Stage* stage, Tile* tile) noexcept nogil:
     for y from 0 <= y < tile.height by ROWS:
         for x from 0 <= x < tile.width by LANES:
             for p in range(8):
-                weigh(&ring[p], <cell*>input_of(stage, tile, 0) + y * pitch + x, pitch, zero, False, &outer[p * ROWS])
+                weighted_sums(&ring[p], <cell*>input_of(stage, tile, 0) + y * pitch + x, pitch, zero, False, &outer[p * ROWS])
             if not radial:
                 for r in range(ROWS):
                     level[r] = mean_of_eight(&outer[r])
             clear_codes(codes)
             for p in range(8):
                 if radial:
-                    weigh(&ring[8 + p], <cell*>input_of(stage, tile, 1) + y * pitch + x, pitch, zero, False, level)
+                    weighted_sums(&ring[8 + p], <cell*>input_of(stage, tile, 1) + y * pitch + x, pitch, zero, False, level)
                 for r in range(ROWS):
                     sample = outer[p * ROWS + r]
                     if WIDE:

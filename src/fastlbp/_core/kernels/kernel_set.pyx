@@ -29,7 +29,7 @@ ADDRESSES = {
     "variance_rounded": <size_t>&rounded.variance_rounded,
     "rotate_to_least": <size_t>&rounded.rotate_to_least,
     "count_labels": <size_t>&sinks.count_labels,
-    "weigh_labels": <size_t>&sinks.weigh_labels,
+    "count_weighted": <size_t>&sinks.count_weighted,
     "sum_moments": <size_t>&sinks.sum_moments,
     "sum_values": <size_t>&sinks.sum_values,
     "store_map": <size_t>&sinks.store_map,

@@ -114,7 +114,7 @@ cdef inline void read_tile(const Stage* stage, const Tile* tile, stored offset) 
             x += 1
 
 
-cdef inline void mark_unusable(const Stage* stage, Tile* tile) noexcept nogil:
+cdef inline void mark_nonfinite(const Stage* stage, Tile* tile) noexcept nogil:
     """Replace NaN, infinities and numbers whose squares overflow by 0, and mark them in a padded plane."""
     cdef pixel* pixels = <pixel*>output_of(stage, tile)
     cdef uint8_t* marks = <uint8_t*>work_of(stage, tile)
@@ -130,7 +130,7 @@ cdef inline void mark_unusable(const Stage* stage, Tile* tile) noexcept nogil:
     memset(marks - beyond * tile.pitch - beyond, 0, (tile.height + 2 * beyond) * tile.pitch)
     if not unusable:
         return
-    tile.spoiled = True
+    tile.has_nonfinite = True
     for y in range(top, bottom):
         for x in range(left, right):
             at = y * tile.pitch + x
@@ -157,7 +157,7 @@ cdef inline void load_pixels(const Stage* stage, Tile* tile) noexcept nogil:
         else:
             read_tile(stage, tile, <double>0)
         if stage.args[1]:
-            mark_unusable(stage, tile)
+            mark_nonfinite(stage, tile)
     elif tile.image.itemsize == 1:
         read_tile(stage, tile, <uint8_t>offset)
     elif tile.image.itemsize == 2:
@@ -178,7 +178,7 @@ cdef inline void pair_pixels(const Stage* stage, Tile* tile) noexcept nogil:
 
 
 cdef inline void spread_statistic(const Stage* stage, Tile* tile) noexcept nogil:
-    """Give every pixel its owner's statistic number args[0]."""
+    """Give every pixel its ROI's statistic number args[0]."""
     cdef real* plane = <real*>output_of(stage, tile)
     cdef Py_ssize_t stride = tile.stride, i, y, x
     cdef Patch patch

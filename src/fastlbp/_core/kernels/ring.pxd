@@ -31,13 +31,13 @@ cdef struct Block:
     Py_ssize_t points
     const cell* centre  # in the padded plane
     Py_ssize_t at  # the centre's index in a core plane
-    vcell* sums  # [points][ROWS], as `weigh` gives them
+    vcell* sums  # [points][ROWS], as `weighted_sums` gives them
 
 
 ctypedef void (*ReaderKernel)(const Stage*, const Tile*, const Block*) noexcept nogil
 
 
-cdef inline vcell weigh_wide(const Neighbour* n, vcell a, vcell b, vcell c, vcell d) noexcept nogil:
+cdef inline vcell weighted_sum(const Neighbour* n, vcell a, vcell b, vcell c, vcell d) noexcept nogil:
     # The diagonals are summed first, so that turning the image leaves the rounding as it was.
     return ((cell_times(a, n.weights[1]) + cell_times(d, n.weights[2]))
             + (cell_times(b, n.weights[0]) + cell_times(c, n.weights[3])))
@@ -49,8 +49,8 @@ cdef inline vcell high_part(vcell difference) noexcept nogil:
     return (difference + shift) - shift
 
 
-cdef inline void weigh(
-    const Neighbour* n, const cell* centre, Py_ssize_t pitch, const vcell* base, bint vast, vcell* sums
+cdef inline void weighted_sums(
+    const Neighbour* n, const cell* centre, Py_ssize_t pitch, const vcell* base, bint split_sums, vcell* sums
 ) noexcept nogil:
     """The weighted sum of one neighbour's cell in each row of a block. Wide pixels have `base` taken off."""
     cdef const cell* corner = centre + n.row * pitch + n.column
@@ -72,11 +72,11 @@ cdef inline void weigh(
         corner += pitch
         lower, lower_right = load_cell(corner), load_cell(corner + 1)
         a, b, c, d = upper - base[r], upper_right - base[r], lower - base[r], lower_right - base[r]
-        if vast:  # two sums that are each exact, so theirs has the right sign
-            sums[r] = (weigh_wide(n, high_part(a), high_part(b), high_part(c), high_part(d))
-                       + weigh_wide(n, a - high_part(a), b - high_part(b), c - high_part(c), d - high_part(d)))
+        if split_sums:  # two sums that are each exact, so theirs has the right sign
+            sums[r] = (weighted_sum(n, high_part(a), high_part(b), high_part(c), high_part(d))
+                       + weighted_sum(n, a - high_part(a), b - high_part(b), c - high_part(c), d - high_part(d)))
         else:
-            sums[r] = weigh_wide(n, a, b, c, d)
+            sums[r] = weighted_sum(n, a, b, c, d)
         upper, upper_right = lower, lower_right
 
 
@@ -120,7 +120,7 @@ cdef inline vcell limit_for(int32_t total, vcell centre, double tolerance) noexc
 
 
 cdef inline void code_block(
-    const Block* block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint vast
+    const Block* block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint split_sums
 ) noexcept nogil:
     """One word of the block's codes: up to 32 neighbours from `first` on."""
     cdef Py_ssize_t pitch = tile.pitch, turn, p
@@ -147,7 +147,7 @@ cdef inline void code_block(
                 codes[r] = set_if_cell_ge(codes[r], sums[r], limits[r], n.bit)
                 sums[r] = sums[r] - centre[r] if WIDE else cell_pixel(sums[r])
         else:
-            weigh(n, block.centre, pitch, centre, vast, sums)
+            weighted_sums(n, block.centre, pitch, centre, split_sums, sums)
             for r in range(ROWS):
                 codes[r] = set_if_cell_ge(codes[r], sums[r], limits[r], n.bit)
         if keep_sums:
@@ -156,7 +156,7 @@ cdef inline void code_block(
     store_codes(word, tile.stride, codes)
 
 
-cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums, bint vast) noexcept nogil:
+cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums, bint split_sums) noexcept nogil:
     cdef uint32_t* words = <uint32_t*>output_of(stage, tile)
     cdef Py_ssize_t y, x, word, reader
     cdef Block block
@@ -168,7 +168,7 @@ cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums,
             block.centre = <cell*>input_of(stage, tile, 0) + y * tile.pitch + x
             block.at = y * tile.stride + x
             for word in range((block.points + 31) // 32):
-                code_block(&block, tile, 32 * word, words + word * tile.area + block.at, keep_sums, vast)
+                code_block(&block, tile, 32 * word, words + word * tile.area + block.at, keep_sums, split_sums)
             if keep_sums:
                 for reader in range(1, stage.readers + 1):
                     (<ReaderKernel>stage[reader].kernel)(&stage[reader], tile, &block)
@@ -176,7 +176,7 @@ cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums,
 
 cdef inline void sample_ring(const Stage* stage, Tile* tile) noexcept nogil:
     """Codes of args[0] bits, as one core plane for each 32. The flags are constants for the compiler's sake."""
-    if WIDE and tile.format.vast:
+    if WIDE and tile.format.split_sums:
         code_tile(stage, tile, True, True)
     elif stage.readers:
         code_tile(stage, tile, True, False)

@@ -1,4 +1,4 @@
-# Where a patch of a tile ends up: in its owner's totals, or in a map.
+# Where a patch of a tile ends up: in its ROI's totals, or in a map.
 #
 # Floating-point sums are taken in an order that depends on the patch alone, never on the vector width.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
@@ -124,7 +124,7 @@ cdef inline void count_labels(const Stage* stage, const Tile* tile, const Patch*
         count_plane(<const uint32_t*>input_of(stage, tile, 0), stage, tile, patch)
 
 
-cdef inline void weigh_labels(const Stage* stage, const Tile* tile, const Patch* patch) noexcept nogil:
+cdef inline void count_weighted(const Stage* stage, const Tile* tile, const Patch* patch) noexcept nogil:
     """The sum of a second plane under each of args[0] labels."""
     cdef const real* weights = <real*>input_of(stage, tile, 1)
     if weights:  # always so; the compiler then drops the test from the loops

@@ -23,14 +23,14 @@ cdef struct Format:
     uint64_t offset  # taken off integer pixels, modulo 2^64, so that they fit the kernels' depth
     double zero  # what a pixel of 0 becomes
     double tolerance  # a sample this near the centre, relatively, is a tie
-    bint vast  # integers so far apart that a weighted difference passes 2^53
+    bint split_sums  # integers so far apart that a weighted difference passes 2^53
 
 
 # A rectangle of the tile that belongs to one image, window, cell or region.
 cdef struct Patch:
     Py_ssize_t top, left, height, width
-    double* totals  # its owner's row of the result
-    const double* statistics  # its owner's statistics from earlier passes
+    double* totals  # its ROI's row of the result
+    const double* statistics  # its ROI's statistics from earlier passes
     const uint8_t* counted  # a core plane of 0 and 1, or NULL if every pixel counts
 
 
@@ -47,7 +47,7 @@ cdef struct Tile:
     const Patch* patches
     Py_ssize_t patch_count
     bint drawn  # set by a stage that has written the map itself
-    bint spoiled  # set when the tile holds a pixel that is not a usable number
+    bint has_nonfinite  # set when the tile holds a pixel that is not a usable number
 
 
 cdef struct Stage:

@@ -50,8 +50,8 @@ class Plane(NamedTuple):
         return max((reach + plane.extent for plane, reach in self.reads), default=0)
 
 
-class Tally(NamedTuple):
-    """Sums over each owner's pixels. Its value has a row for each owner: the pixels counted, then the sums."""
+class Reduction(NamedTuple):
+    """Sums over each ROI's pixels. Its value has a row for each ROI: the pixels counted, then the sums."""
 
     kernel: str
     inputs: tuple[Plane, ...]
@@ -63,7 +63,7 @@ class Tally(NamedTuple):
 
 
 class Statistic(NamedTuple):
-    """One number for each owner: `formula` of the values of `sources`."""
+    """One number for each ROI: `formula` of the values of `sources`."""
 
     formula: Callable[..., Floats]
-    sources: tuple[Tally | Statistic, ...]
+    sources: tuple[Reduction | Statistic, ...]

@@ -1,4 +1,4 @@
-"""Turn the tallies of one pass into a program for the driver: stages in order, and room for their planes."""
+"""Turn the reductions of one pass into a program for the driver: stages in order, and room for their planes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlbp._core.plan.graph import Plane, Statistic, Tally
+from fastlbp._core.plan.graph import Plane, Reduction, Statistic
 from fastlbp._core.platform.dispatch import kernels
 from fastlbp._core.run.driver import Program
 
@@ -14,10 +14,10 @@ _SLACK = 1024  # bytes around a plane, for vectors that start or end outside it
 _LIGHT = 0.1  # nanoseconds a pixel
 
 
-def planes_of(nodes: Sequence[Plane | Tally]) -> list[Plane]:
+def planes_of(nodes: Sequence[Plane | Reduction]) -> list[Plane]:
     """Every plane that the nodes need, each once and after its inputs."""
 
-    def walk(node: Plane | Tally) -> Iterator[Plane]:
+    def walk(node: Plane | Reduction) -> Iterator[Plane]:
         for plane in node.inputs:
             yield from walk(plane)
             yield plane
@@ -25,9 +25,9 @@ def planes_of(nodes: Sequence[Plane | Tally]) -> list[Plane]:
     return list(dict.fromkeys(plane for node in nodes for plane in walk(node)))
 
 
-def statistics_of(tallies: Sequence[Tally]) -> list[Statistic]:
-    """The statistics that must be known before these tallies are taken."""
-    nodes: list[Plane | Tally] = [*tallies, *planes_of(tallies)]
+def statistics_of(reductions: Sequence[Reduction]) -> list[Statistic]:
+    """The statistics that must be known before these reductions are taken."""
+    nodes: list[Plane | Reduction] = [*reductions, *planes_of(reductions)]
     return list(dict.fromkeys(node.statistic for node in nodes if node.statistic))
 
 
@@ -69,10 +69,10 @@ class _Scratch:
         row = (self.width + 2 * self.halo + 16) * itemsize
         return self.room((self.height + self.halo + 2) * row, before=(self.halo + 1) * row)
 
-    def planes(self, planes: list[Plane], tallies: Sequence[Tally]) -> dict[Plane, int]:
+    def planes(self, planes: list[Plane], reductions: Sequence[Reduction]) -> dict[Plane, int]:
         """A plane takes over the room of one that is no longer needed, which keeps long programs in cache."""
         last_use = {source: plane for plane in planes for source in (plane, *plane.inputs)}
-        kept = {plane for tally in tallies for plane in tally.inputs}
+        kept = {plane for reduction in reductions for plane in reduction.inputs}
         places: dict[Plane, int] = {}
         free: defaultdict[tuple[bool, int], list[int]] = defaultdict(list)
         spent: list[Plane] = []
@@ -95,21 +95,21 @@ class _Scratch:
         return self.room(4 * 8 * self.height * self.width // 2)
 
 
-def assemble(tallies: Sequence[Tally]) -> Program:
-    """The totals have the tallies side by side, and the statistics are in the order of `statistics_of`."""
-    planes, statistics = _in_running_order(planes_of(tallies)), statistics_of(tallies)
+def assemble(reductions: Sequence[Reduction]) -> Program:
+    """The totals have the reductions side by side, and the statistics are in the order of `statistics_of`."""
+    planes, statistics = _in_running_order(planes_of(reductions)), statistics_of(reductions)
     beyond = dict.fromkeys(planes, 0)
     for plane in reversed(planes):
         for source, reach in plane.reads:
             beyond[source] = max(beyond[source], beyond[plane] + reach)
     cost = sum(plane.cost for plane in planes)
     scratch = _Scratch(max(beyond.values()), cost)
-    places = scratch.planes(planes, tallies)
+    places = scratch.planes(planes, reductions)
     # A loader's private room is where it marks unusable numbers.
     rooms = {p: scratch.padded(1) if p.kernel == "load_pixels" else scratch.room(p.work) for p in planes}
-    addresses = kernels(tallies[0].inputs[0].depth)
+    addresses = kernels(reductions[0].inputs[0].depth)
 
-    def stage(node: Plane | Tally, **fields: int) -> dict[str, Any]:
+    def stage(node: Plane | Reduction, **fields: int) -> dict[str, Any]:
         args = (statistics.index(node.statistic),) if node.statistic else node.args
         return {
             "kernel": addresses[node.kernel],
@@ -131,15 +131,15 @@ def assemble(tallies: Sequence[Tally]) -> Program:
         for plane in planes
     ]
     sinks, column, sink_room = [], 0, scratch.sinks()
-    for tally in tallies:
+    for reduction in reductions:
         sinks.append({
-            "stage": stage(tally, work=sink_room),
+            "stage": stage(reduction, work=sink_room),
             "column": column,
-            "margin": tally.margin,
-            "reach": max(plane.extent for plane in tally.inputs),
-            "marks": rooms[tally.inputs[0].source],
+            "margin": reduction.margin,
+            "reach": max(plane.extent for plane in reduction.inputs),
+            "marks": rooms[reduction.inputs[0].source],
         })  # fmt: skip
-        column += 1 + tally.width
+        column += 1 + reduction.width
     return Program(
         stages,
         sinks,
@@ -147,9 +147,9 @@ def assemble(tallies: Sequence[Tally]) -> Program:
         tile_height=scratch.height,
         tile_width=scratch.width,
         halo=scratch.halo,
-        margin=min(tally.margin for tally in tallies),
+        margin=min(reduction.margin for reduction in reductions),
         scratch_bytes=scratch.size,
         columns=column,
         statistics=len(statistics),
-        cost=cost + 0.2 * len(tallies),
+        cost=cost + 0.2 * len(reductions),
     )

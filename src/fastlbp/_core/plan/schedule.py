@@ -1,4 +1,4 @@
-"""Compute tallies and statistics in as many passes over the pixels as the statistics need."""
+"""Compute reductions and statistics in as many passes over the pixels as the statistics need."""
 
 from __future__ import annotations
 
@@ -7,26 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from fastlbp._core.plan.graph import Floats, Statistic, Tally
+from fastlbp._core.plan.graph import Floats, Reduction, Statistic
 from fastlbp._core.plan.program import statistics_of
-from fastlbp._core.run.passes import Pass, Work
-from fastlbp._core.run.stacks import Scene
+from fastlbp._core.run.passes import Pass, RunContext
+from fastlbp._core.run.stacks import ImageStack
 
 
-def _depth_in_passes(node: Tally | Statistic) -> int:
-    """The pass in which a tally is taken, or after which a statistic is known."""
+def _depth_in_passes(node: Reduction | Statistic) -> int:
+    """The pass in which a reduction is taken, or after which a statistic is known."""
     if isinstance(node, Statistic):
         return max(map(_depth_in_passes, node.sources))
     return 1 + max(map(_depth_in_passes, statistics_of([node])), default=-1)
 
 
 class Schedule:
-    """Everything that some tallies and statistics need. Each tally is taken in the earliest pass that it can be."""
+    """Everything that some reductions and statistics need. Each is taken in the earliest pass that it can be."""
 
-    def __init__(self, wanted: Sequence[Tally | Statistic]) -> None:
-        slots: dict[Tally | Statistic, int] = {}
+    def __init__(self, wanted: Sequence[Reduction | Statistic]) -> None:
+        slots: dict[Reduction | Statistic, int] = {}
 
-        def add(node: Tally | Statistic) -> None:
+        def add(node: Reduction | Statistic) -> None:
             for source in node.sources if isinstance(node, Statistic) else statistics_of([node]):
                 add(source)
             slots.setdefault(node, len(slots))
@@ -38,22 +38,24 @@ class Schedule:
         self._steps = []
         for number in range(1 + max(map(_depth_in_passes, slots))):
             due = [node for node in slots if _depth_in_passes(node) == number]
-            tallies = [node for node in due if isinstance(node, Tally)]
-            ends = np.cumsum([1 + tally.width for tally in tallies]).tolist()
-            needs = [slots[statistic] for statistic in statistics_of(tallies)]
-            takes = [(slots[t], slice(end - 1 - t.width, end)) for t, end in zip(tallies, ends, strict=True)]
+            reductions = [node for node in due if isinstance(node, Reduction)]
+            ends = np.cumsum([1 + reduction.width for reduction in reductions]).tolist()
+            needs = [slots[statistic] for statistic in statistics_of(reductions)]
+            takes = [
+                (slots[t], slice(end - 1 - t.width, end)) for t, end in zip(reductions, ends, strict=True)
+            ]
             derives = [
                 (slots[s], s.formula, [slots[x] for x in s.sources]) for s in due if isinstance(s, Statistic)
             ]
-            self._steps.append((Pass(tallies), needs, takes, derives))
+            self._steps.append((Pass(reductions), needs, takes, derives))
 
-    def run(self, scenes: list[Scene], work: Work, pooled: bool = False) -> list[Floats]:
-        """The values that were wanted. If `pooled`, the last pass adds all owners into one row."""
+    def run(self, stacks: list[ImageStack], context: RunContext, pooled: bool = False) -> list[Floats]:
+        """The values that were wanted. If `pooled`, the last pass adds all ROIs into one row."""
         values: list[Any] = [None] * self._slots
         for step in self._steps:
             one_pass, needs, takes, derives = step
             statistics = np.column_stack([values[slot] for slot in needs]) if needs else None
-            totals = one_pass.run(scenes, statistics, work, pooled and step is self._steps[-1])
+            totals = one_pass.run(stacks, statistics, context, pooled and step is self._steps[-1])
             for slot, columns in takes:
                 values[slot] = totals[:, columns]
             for slot, formula, sources in derives:

@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.driver import Program
-from fastlbp._core.run.stacks import Scene, Spans
+from fastlbp._core.run.stacks import ImageStack, Spans
 
 def run(
     program: Program,
-    scenes: list[Scene],
+    stacks: list[ImageStack],
     totals: Floats,
     statistics: Floats | None,
     threads: int,

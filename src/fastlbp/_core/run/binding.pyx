@@ -3,7 +3,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyO
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from fastlbp._core.run.driver cimport INTERRUPTED, OUT_OF_MEMORY, SPOILED, Outcome, Program, drive
+from fastlbp._core.run.driver cimport INTERRUPTED, OUT_OF_MEMORY, NONFINITE, Outcome, Program, drive
 from fastlbp._core.run.job cimport Job
 from fastlbp._core.run.spans cimport Span
 from fastlbp._core.kernels.tile cimport Format, Raster
@@ -44,19 +44,19 @@ cdef const Span* spans_of(axis, Span* whole, Py_ssize_t size, Py_ssize_t* count)
     return whole if axis is None else <Span*>view.raster.data
 
 
-cdef int describe(Job* job, Span* wholes, scene) except -1:
-    cdef View images = view_of(scene.pixels), masks = view_of(scene.mask), ids
+cdef int describe(Job* job, Span* wholes, stack) except -1:
+    cdef View images = view_of(stack.pixels), masks = view_of(stack.mask), ids
     job.images, job.image_step = images.raster, images.step
     job.count, job.height, job.width = images.count, images.height, images.width
     job.masks, job.mask_step = masks.raster, masks.step
-    _, floating, offset, zero, tolerance, vast = scene.format
-    job.format = Format(floating, offset, zero, tolerance, vast)
-    job.row_spans = spans_of(scene.rows, &wholes[0], job.height, &job.row_count)
-    job.column_spans = spans_of(scene.columns, &wholes[1], job.width, &job.column_count)
-    job.owners = job.row_count * job.column_count
-    if scene.regions is not None:
-        ids = view_of(scene.region_ids)
-        job.regions, job.region_ids, job.owners = view_of(scene.regions).raster, <uint64_t*>ids.raster.data, ids.width
+    _, floating, offset, zero, tolerance, split_sums = stack.format
+    job.format = Format(floating, offset, zero, tolerance, split_sums)
+    job.row_spans = spans_of(stack.rows, &wholes[0], job.height, &job.row_count)
+    job.column_spans = spans_of(stack.columns, &wholes[1], job.width, &job.column_count)
+    job.roi_count = job.row_count * job.column_count
+    if stack.regions is not None:
+        ids = view_of(stack.region_ids)
+        job.regions, job.region_ids, job.roi_count = view_of(stack.regions).raster, <uint64_t*>ids.raster.data, ids.width
     return 0
 
 
@@ -69,13 +69,13 @@ cdef int raise_pending() except -1:
     return -1
 
 
-def run(Program program, list scenes, totals, statistics, int threads, bint pooled=False, out=None, corner=(0, 0)):
-    """Add each owner's sums to its row of `totals`, and say whether an unusable number was met.
+def run(Program program, list stacks, totals, statistics, int threads, bint pooled=False, out=None, corner=(0, 0)):
+    """Add each ROI's sums to its row of `totals`, and say whether an unusable number was met.
 
-    The scenes' owners follow each other in `totals` and `statistics`, which are contiguous float64. A map goes
+    The stacks' ROIs follow each other in `totals` and `statistics`, which are contiguous float64. A map goes
     to `out`, whose first item belongs to the pixel at `corner`.
     """
-    cdef Py_ssize_t count = len(scenes), first = 0, i
+    cdef Py_ssize_t count = len(stacks), first = 0, i
     cdef double* all_totals = <double*>view_of(totals, PyBUF_WRITABLE).raster.data
     cdef double* all_statistics = <double*>view_of(statistics).raster.data
     cdef Raster maps = view_of(out, PyBUF_WRITABLE).raster
@@ -86,11 +86,11 @@ def run(Program program, list scenes, totals, statistics, int threads, bint pool
     maps.data -= <Py_ssize_t>corner[0] * maps.row_step + <Py_ssize_t>corner[1] * maps.itemsize
     try:
         for i in range(count):
-            describe(&jobs[i], <Span*>(jobs + count) + 2 * i, scenes[i])
+            describe(&jobs[i], <Span*>(jobs + count) + 2 * i, stacks[i])
             jobs[i].maps = maps
             jobs[i].totals = all_totals + (0 if pooled else first * program.plan.columns)
             jobs[i].statistics = all_statistics + first * program.plan.statistics
-            first += jobs[i].count * jobs[i].owners
+            first += jobs[i].count * jobs[i].roi_count
         with nogil:
             outcome = drive(&program.plan, jobs, count, threads, pooled, interrupted)
     finally:
@@ -99,7 +99,7 @@ def run(Program program, list scenes, totals, statistics, int threads, bint pool
         raise_pending()
     if outcome == OUT_OF_MEMORY:
         raise MemoryError
-    return outcome == SPOILED
+    return outcome == NONFINITE
 
 
 def add_ranges(const double[:, :, ::1] cells, const int64_t[:, ::1] ranges, double[:, :, ::1] sums, bint exact):

@@ -3,7 +3,7 @@ from fastlbp._core.kernels.tile cimport Stage
 
 
 cdef enum Outcome:
-    DONE, SPOILED, INTERRUPTED, OUT_OF_MEMORY
+    DONE, NONFINITE, INTERRUPTED, OUT_OF_MEMORY
 
 ctypedef bint (*Interrupted)() noexcept nogil
 

@@ -1,6 +1,6 @@
 """The one driver: it cuts images into units of work, deals those to threads, and merges their totals.
 
-Units are gathered into slabs of about 50 ms, and between slabs Ctrl-C is heard. A unit whose owner is in other
+Units are gathered into slabs of about 50 ms, and between slabs Ctrl-C is heard. A unit whose ROI is in other
 units too adds into private totals, which are merged in the units' order. So no sum depends on the threads.
 """
 from libc.stdlib cimport calloc, free, malloc
@@ -71,7 +71,7 @@ cdef struct Slab:
     bint serial
     double* private
     Py_ssize_t private_used, private_room
-    double* pool  # if not NULL, every owner adds to its worker's row of this
+    double* pool  # if not NULL, every ROI adds to its worker's row of this
     Workspace* spaces
     void** blocks  # the workspaces' memory, taken when a worker is first needed
     int threads
@@ -84,7 +84,7 @@ cdef void run_unit(void* context, Py_ssize_t index, int worker) noexcept nogil:
     cdef Unit unit = entry.unit
     cdef Run rows = before(&unit.rows), columns
     if slab.pool:
-        unit.totals, unit.owner_step = slab.pool + worker * plan.columns, 0
+        unit.totals, unit.roi_step = slab.pool + worker * plan.columns, 0
     elif entry.home:
         unit.totals = slab.private + entry.private
         memset(unit.totals, 0, entry.size * sizeof(double))
@@ -95,7 +95,7 @@ cdef void run_unit(void* context, Py_ssize_t index, int worker) noexcept nogil:
 
 
 cdef void merge(const Slab* slab, const Entry* entry) noexcept nogil:
-    cdef Py_ssize_t length = entry.unit.owners_across * slab.plan.columns, row, i
+    cdef Py_ssize_t length = entry.unit.rois_across * slab.plan.columns, row, i
     cdef const double* private = slab.private + entry.private
     cdef double* home = entry.home
     for row in range(entry.size // length):
@@ -136,8 +136,8 @@ cdef Outcome flush(Slab* slab, Interrupted interrupted) noexcept nogil:
 
 cdef void enter(Slab* slab, const Job* job, Py_ssize_t image, const Run* rows, const Run* columns) noexcept nogil:
     cdef Py_ssize_t width = slab.plan.columns
-    cdef Py_ssize_t across = job.owners if job.regions.data else columns.last - columns.first
-    cdef double* totals = job.totals + (image * job.owners + rows.first * job.column_count + columns.first) * width
+    cdef Py_ssize_t across = job.roi_count if job.regions.data else columns.last - columns.first
+    cdef double* totals = job.totals + (image * job.roi_count + rows.first * job.column_count + columns.first) * width
     cdef Entry* entry = &slab.entries[slab.count]
     slab.count += 1
     slab.nanoseconds += slab.plan.cost * (rows.stop - rows.start + 4) * (columns.stop - columns.start + 16)
@@ -148,7 +148,7 @@ cdef void enter(Slab* slab, const Job* job, Py_ssize_t image, const Run* rows, c
     if entry.size > UNIT_PRIVATE:
         slab.serial = True
         return
-    entry.home, entry.private, entry.unit.owners_across = totals, slab.private_used, across
+    entry.home, entry.private, entry.unit.rois_across = totals, slab.private_used, across
     slab.private_used += round_up(entry.size, 16)  # workers share no cache line
 
 
@@ -157,7 +157,7 @@ cdef Outcome enter_job(Slab* slab, const Job* job, Interrupted interrupted) noex
     cdef Run all_rows = Run(plan.margin, job.height - plan.margin, 0, job.row_count, False, False), rows
     cdef Run all_columns = Run(plan.margin, job.width - plan.margin, 0, job.column_count, False, False), columns
     # Merging a unit should cost far less than coding it.
-    cdef Py_ssize_t growth = 1 if plan.columns * (job.owners if job.regions.data else 1) <= 4096 else 4, image
+    cdef Py_ssize_t growth = 1 if plan.columns * (job.roi_count if job.regions.data else 1) <= 4096 else 4, image
     cdef Outcome outcome
     for image in range(job.count):
         rows = before(&all_rows)
@@ -176,7 +176,7 @@ cdef Outcome enter_job(Slab* slab, const Job* job, Interrupted interrupted) noex
 cdef Outcome drive(
     const Plan* plan, const Job* jobs, Py_ssize_t job_count, int threads, bint pooled, Interrupted interrupted
 ) noexcept nogil:
-    """Add to the jobs' totals. If `pooled`, all owners add to the first job's, which has a row for each thread."""
+    """Add to the jobs' totals. If `pooled`, all ROIs add to the first job's, which has a row for each thread."""
     cdef Outcome outcome = OUT_OF_MEMORY
     cdef Py_ssize_t i
     cdef Slab slab
@@ -194,8 +194,8 @@ cdef Outcome drive(
         if outcome == DONE:
             outcome = flush(&slab, NULL)
         for i in range(threads):
-            if outcome == DONE and slab.spaces[i].spoiled:
-                outcome = SPOILED
+            if outcome == DONE and slab.spaces[i].has_nonfinite:
+                outcome = NONFINITE
             free(slab.blocks[i])
     free(slab.entries)
     free(slab.spaces)

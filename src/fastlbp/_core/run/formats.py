@@ -17,7 +17,7 @@ class Format(NamedTuple):
     offset: int = 0
     zero: float = 0.0
     tolerance: float = 0.0
-    vast: bool = False
+    split_sums: bool = False
 
 
 def integer_format(low: int, high: int) -> Format:
@@ -29,7 +29,7 @@ def integer_format(low: int, high: int) -> Format:
         )
     depth = 8 if high - low < 1 << 8 else 16 if high - low < 1 << 16 else 64
     offset = low + (1 << 15 if depth == 16 else 0)
-    return Format(depth, offset=offset % (1 << 64), zero=-offset, vast=high - low >= 1 << 38)
+    return Format(depth, offset=offset % (1 << 64), zero=-offset, split_sums=high - low >= 1 << 38)
 
 
 @cache

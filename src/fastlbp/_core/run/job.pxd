@@ -23,11 +23,11 @@ cdef struct Plan:
     Py_ssize_t margin  # the least of the sinks'
     Py_ssize_t scratch_bytes
     Py_ssize_t columns  # of the totals
-    Py_ssize_t statistics  # for each owner
+    Py_ssize_t statistics  # for each ROI
     double cost  # roughly, in nanoseconds a pixel
 
 
-# Totals go to *owners*. In each image these are the products of a row span and a column span, or the regions.
+# Totals go to *ROIs*. In each image these are the products of a row span and a column span, or the regions.
 cdef struct Job:
     Py_ssize_t count, height, width
     Raster images, masks, regions, maps  # all but the first may have no data
@@ -37,6 +37,6 @@ cdef struct Job:
     const Span* column_spans
     Py_ssize_t row_count, column_count
     const uint64_t* region_ids  # ascending
-    Py_ssize_t owners  # in one image
-    double* totals  # [image][owner][column]
-    const double* statistics  # [image][owner][statistic]
+    Py_ssize_t roi_count  # in one image
+    double* totals  # [image][ROI][column]
+    const double* statistics  # [image][ROI][statistic]

@@ -19,7 +19,7 @@ def _as_slice(indices: range) -> slice:
     return slice(indices.start, indices[-1] + 1)
 
 
-class Deferred(NamedTuple):
+class LazyArray(NamedTuple):
     """One image of anything that can be sliced, seen as a stack of shape (1, H, W) or (1, H, W, C).
 
     Slicing it reads nothing. `read` does.
@@ -33,7 +33,7 @@ class Deferred(NamedTuple):
     channel: int | None = None
 
     @classmethod
-    def of(cls, source: Any, dtype: np.dtype[Any], channel_axis: int | None = None) -> Deferred:
+    def of(cls, source: Any, dtype: np.dtype[Any], channel_axis: int | None = None) -> LazyArray:
         height, width = (size for axis, size in enumerate(source.shape) if axis != channel_axis)
         return cls(source, dtype, range(height), range(width), channel_axis)
 
@@ -45,7 +45,7 @@ class Deferred(NamedTuple):
         return (*plain, self.source.shape[self.channel_axis])
 
     def read(self) -> NDArray[Any]:
-        stack = np.empty(self.shape, self.dtype)
+        array = np.empty(self.shape, self.dtype)
         for band in pieces(0, len(self.rows), 2 * PIECE // self.rows.step**2 or 1):
             index = [_as_slice(self.rows[band]), _as_slice(self.columns)]
             if self.channel_axis in (0, 1):
@@ -54,25 +54,25 @@ class Deferred(NamedTuple):
             if self.channel_axis is not None:
                 pixels = np.moveaxis(pixels, self.channel_axis, -1)
             pixels = pixels[:: self.rows.step, :: self.columns.step]
-            stack[0, band] = pixels if self.channel is None else pixels[..., self.channel]
-        return stack
+            array[0, band] = pixels if self.channel is None else pixels[..., self.channel]
+        return array
 
 
-Stack = NDArray[Any] | Deferred
+AnyArray = NDArray[Any] | LazyArray
 
 
-def part_of(stack: Stack, rows: slice, columns: slice) -> Stack:
-    if isinstance(stack, Deferred):
-        return stack._replace(rows=stack.rows[rows], columns=stack.columns[columns])
-    return stack[:, rows, columns]
+def part_of(array: AnyArray, rows: slice, columns: slice) -> AnyArray:
+    if isinstance(array, LazyArray):
+        return array._replace(rows=array.rows[rows], columns=array.columns[columns])
+    return array[:, rows, columns]
 
 
-def read(stack: Stack, rows: slice, columns: slice) -> NDArray[Any]:
-    part = part_of(stack, rows, columns)
-    return part.read() if isinstance(part, Deferred) else part
+def read(array: AnyArray, rows: slice, columns: slice) -> NDArray[Any]:
+    part = part_of(array, rows, columns)
+    return part.read() if isinstance(part, LazyArray) else part
 
 
-def read_pieces(stack: Stack) -> Iterator[tuple[slice, slice, NDArray[Any]]]:
-    for rows in pieces(0, stack.shape[1]):
-        for columns in pieces(0, stack.shape[2]):
-            yield rows, columns, read(stack, rows, columns)
+def read_pieces(array: AnyArray) -> Iterator[tuple[slice, slice, NDArray[Any]]]:
+    for rows in pieces(0, array.shape[1]):
+        for columns in pieces(0, array.shape[2]):
+            yield rows, columns, read(array, rows, columns)

@@ -1,4 +1,4 @@
-"""Images, and the things in them that each get a histogram: their *owners*."""
+"""Images, and the things in them that each get a histogram: their *ROIs*."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import Format
-from fastlbp._core.run.lazy import Deferred, Stack, part_of, read
+from fastlbp._core.run.lazy import AnyArray, LazyArray, part_of, read
 
 Spans = NDArray[np.int64]  # (n, 2): start and stop
 
@@ -50,16 +50,16 @@ class Axis(NamedTuple):
         return Axis(every, range(self.wanted.start * parts, self.wanted.stop * parts))
 
 
-class Scene(NamedTuple):
-    """A stack of images of one shape. The owners in each are its regions if it has any, and otherwise the
-    products of a row span and a column span; without spans, the whole image is the one owner."""
+class ImageStack(NamedTuple):
+    """A stack of images of one shape. The ROIs in each are its regions if it has any, and otherwise the
+    products of a row span and a column span; without spans, the whole image is the one ROI."""
 
-    pixels: Stack  # (N, H, W), or (N, H, W, C) until a channel is chosen
+    pixels: AnyArray  # (N, H, W), or (N, H, W, C) until a channel is chosen
     format: Format
-    mask: Stack | None = None  # (N, H, W), one byte a pixel
+    mask: AnyArray | None = None  # (N, H, W), one byte a pixel
     rows: Axis | None = None
     columns: Axis | None = None
-    regions: Stack | None = None  # (1, H, W)
+    regions: AnyArray | None = None  # (1, H, W)
     region_ids: NDArray[np.uint64] | None = None  # the bits of those wanted, ascending
 
     @property
@@ -69,7 +69,7 @@ class Scene(NamedTuple):
 
     @property
     def layout(self) -> tuple[int, int, int]:
-        """The owners as a grid: images, rows and columns."""
+        """The ROIs as a grid: images, rows and columns."""
         if self.region_ids is not None:
             return 1, 1, len(self.region_ids)
         if self.rows is None or self.columns is None:
@@ -77,27 +77,27 @@ class Scene(NamedTuple):
         return self.pixels.shape[0], len(self.rows.wanted), len(self.columns.wanted)
 
     @property
-    def owners(self) -> int:
+    def roi_count(self) -> int:
         images, rows, columns = self.layout
         return images * rows * columns
 
     @property
     def in_memory(self) -> bool:
-        return Deferred not in (type(self.pixels), type(self.mask), type(self.regions))
+        return LazyArray not in (type(self.pixels), type(self.mask), type(self.regions))
 
-    def within(self, rows: Axis, columns: Axis) -> Scene:
+    def within(self, rows: Axis, columns: Axis) -> ImageStack:
         return self._replace(rows=rows, columns=columns)
 
-    def channel(self, index: int) -> Scene:
+    def channel(self, index: int) -> ImageStack:
         pixels = self.pixels
         return self._replace(
-            pixels=pixels._replace(channel=index) if isinstance(pixels, Deferred) else pixels[..., index]
+            pixels=pixels._replace(channel=index) if isinstance(pixels, LazyArray) else pixels[..., index]
         )
 
-    def sampled(self, top: int, left: int, step: int) -> Scene:
-        """The scene of `image[top::step, left::step]`."""
+    def sampled(self, top: int, left: int, step: int) -> ImageStack:
+        """The stack of `image[top::step, left::step]`."""
         rows, columns = slice(top, None, step), slice(left, None, step)
-        return Scene(
+        return ImageStack(
             part_of(self.pixels, rows, columns),
             self.format,
             None if self.mask is None else part_of(self.mask, rows, columns),
@@ -107,18 +107,18 @@ class Scene(NamedTuple):
             self.region_ids,
         )
 
-    def loaded(self, surround: Surround) -> Scene:
-        """The same owners in memory, with as little of the image around them as gives the same result."""
+    def loaded(self, halo: Halo) -> ImageStack:
+        """The same ROIs in memory, with as little of the image around them as gives the same result."""
         if self.in_memory:
             return self
         rows, columns = self.axes
-        top, row_parts = surround.parts(*rows.extent, self.pixels.shape[1])
-        left, column_parts = surround.parts(*columns.extent, self.pixels.shape[2])
+        top, row_parts = halo.parts(*rows.extent, self.pixels.shape[1])
+        left, column_parts = halo.parts(*columns.extent, self.pixels.shape[2])
 
-        def load(stack: Stack) -> NDArray[Any]:
-            return join([[read(stack, down, across) for across in column_parts] for down in row_parts])
+        def load(array: AnyArray) -> NDArray[Any]:
+            return join([[read(array, down, across) for across in column_parts] for down in row_parts])
 
-        return Scene(
+        return ImageStack(
             load(self.pixels),
             self.format,
             None if self.mask is None else load(self.mask),
@@ -136,10 +136,10 @@ def join(blocks: list[list[NDArray[Any]]]) -> NDArray[Any]:
     return np.concatenate([np.concatenate(row, axis=2) for row in blocks], axis=1)
 
 
-class Surround(NamedTuple):
+class Halo(NamedTuple):
     """What a piece of an image must bring with it to be coded as it would be in the whole."""
 
-    halo: int
+    width: int
     wraps: bool = False
     period: int = 1  # pieces start at multiples of this, so that a pyramid's phases stay what they were
 
@@ -149,7 +149,7 @@ class Surround(NamedTuple):
         A piece at the image's edge keeps that edge, so every border works there as it does in the whole. For
         `wrap` the image's opposite edge goes on the piece's far side.
         """
-        halo = self.halo + self.period
+        halo = self.width + self.period
         halo += -halo % self.period
         first, last = start - halo - start % self.period, stop + halo + -stop % self.period
         if self.wraps and (first <= 0 or last >= size):

@@ -1,4 +1,4 @@
-# One tile's road: find whose pixels these are, run the stages, and hand each owner's patch to the sinks.
+# One tile's road: find whose pixels these are, run the stages, and hand each ROI's patch to the sinks.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
@@ -12,9 +12,9 @@ cdef struct Unit:
     const Job* job
     Py_ssize_t image
     Run rows, columns
-    double* totals  # of its first owner
-    Py_ssize_t owners_across  # from one row of owners to the next in `totals`
-    Py_ssize_t owner_step  # doubles from one owner to the next
+    double* totals  # of its first ROI
+    Py_ssize_t rois_across  # from one row of ROIs to the next in `totals`
+    Py_ssize_t roi_step  # doubles from one ROI to the next
 
 
 # What a worker needs beside the plan's scratch buffer.
@@ -24,7 +24,7 @@ cdef struct Workspace:
     uint8_t* clean
     uint64_t* ids
     Patch* patches
-    bint spoiled
+    bint has_nonfinite
 
 
 ctypedef fused region_id:
@@ -50,7 +50,7 @@ cdef inline Workspace workspace_at(const Plan* plan, char* memory) noexcept nogi
     space.clean = space.mask + mask_bytes(plan)
     space.ids = <uint64_t*>(space.clean + mask_bytes(plan))
     space.patches = <Patch*>(space.ids + plan.tile_width)
-    space.spoiled = False
+    space.has_nonfinite = False
     return space
 
 
@@ -83,11 +83,11 @@ cdef inline Py_ssize_t count_pixels(
     return count
 
 
-cdef inline Patch patch_for(const Plan* plan, const Unit* unit, Py_ssize_t local, Py_ssize_t owner) noexcept nogil:
+cdef inline Patch patch_for(const Plan* plan, const Unit* unit, Py_ssize_t local, Py_ssize_t roi) noexcept nogil:
     cdef Patch patch
     patch.counted = NULL
-    patch.totals = unit.totals + local * unit.owner_step
-    patch.statistics = unit.job.statistics + (unit.image * unit.job.owners + owner) * plan.statistics
+    patch.totals = unit.totals + local * unit.roi_step
+    patch.statistics = unit.job.statistics + (unit.image * unit.job.roi_count + roi) * plan.statistics
     return patch
 
 
@@ -99,7 +99,7 @@ cdef inline Py_ssize_t find_cells(
     cdef Patch patch
     for i in range(rows.first, rows.last):
         for j in range(columns.first, columns.last):
-            patch = patch_for(plan, unit, (i - unit.rows.first) * unit.owners_across + j - unit.columns.first,
+            patch = patch_for(plan, unit, (i - unit.rows.first) * unit.rois_across + j - unit.columns.first,
                               i * job.column_count + j)
             patch.top = max(job.row_spans[i].start, rows.start) - rows.start
             patch.left = max(job.column_spans[j].start, columns.start) - columns.start
@@ -117,9 +117,9 @@ cdef inline void read_ids(const region_id* first, Py_ssize_t step, Py_ssize_t co
         ids[x] = (<const region_id*>(<const char*>first + x * step))[0]
 
 
-cdef inline Py_ssize_t owner_of(const Job* job, uint64_t region) noexcept nogil:
+cdef inline Py_ssize_t roi_of(const Job* job, uint64_t region) noexcept nogil:
     """Its place among the regions wanted, or -1."""
-    cdef Py_ssize_t low = 0, count = job.owners, half
+    cdef Py_ssize_t low = 0, count = job.roi_count, half
     if region - job.region_ids[0] < <uint64_t>count and job.region_ids[region - job.region_ids[0]] == region:
         return region - job.region_ids[0]  # regions are usually numbered without gaps
     while count > 1:
@@ -134,7 +134,7 @@ cdef inline Py_ssize_t find_regions(
 ) noexcept nogil:
     """A patch for each stretch of a row with one id. A row like the one above makes those patches taller."""
     cdef const Raster* regions = &unit.job.regions
-    cdef Py_ssize_t step = regions.column_step, width = tile.width, count = 0, above = 0, y, x, end, owner
+    cdef Py_ssize_t step = regions.column_step, width = tile.width, count = 0, above = 0, y, x, end, roi
     cdef uint64_t* ids = space.ids
     cdef const char* row
     cdef Patch patch
@@ -157,9 +157,9 @@ cdef inline Py_ssize_t find_regions(
             end = x + 1
             while end < width and ids[end] == ids[x]:
                 end += 1
-            owner = owner_of(unit.job, ids[x])
-            if owner >= 0:
-                patch = patch_for(plan, unit, owner, owner)
+            roi = roi_of(unit.job, ids[x])
+            if roi >= 0:
+                patch = patch_for(plan, unit, roi, roi)
                 patch.top, patch.left, patch.height, patch.width = y, x, 1, end - x
                 space.patches[count] = patch
                 count += 1
@@ -167,7 +167,7 @@ cdef inline Py_ssize_t find_regions(
     return count
 
 
-cdef inline void leave_out_spoiled(
+cdef inline void leave_out_missing(
     const Sink* sink, const Tile* tile, const uint8_t* mask, uint8_t* clean
 ) noexcept nogil:
     """The mask, less the pixels that have an unusable number within the sink's reach."""
@@ -230,7 +230,7 @@ cdef inline void run_tile(
     tile.image_height, tile.image_width = job.height, job.width
     tile.image, tile.map, tile.format = job.images, job.maps, job.format
     tile.image.data += unit.image * job.image_step
-    tile.drawn, tile.spoiled = False, False
+    tile.drawn, tile.has_nonfinite = False, False
 
     if masks.data:
         masks.data += unit.image * job.mask_step
@@ -252,9 +252,9 @@ cdef inline void run_tile(
         (<StageKernel>plan.stages[i].kernel)(&plan.stages[i], &tile)
         i += 1 + plan.stages[i].readers
 
-    if tile.spoiled:
-        space.spoiled = True
+    if tile.has_nonfinite:
+        space.has_nonfinite = True
     for i in range(plan.sink_count):
-        if tile.spoiled:
-            leave_out_spoiled(&plan.sinks[i], &tile, mask, space.clean)
-        feed(&plan.sinks[i], &tile, space.clean if tile.spoiled else mask)
+        if tile.has_nonfinite:
+            leave_out_missing(&plan.sinks[i], &tile, mask, space.clean)
+        feed(&plan.sinks[i], &tile, space.clean if tile.has_nonfinite else mask)

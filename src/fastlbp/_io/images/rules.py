@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlbp._io.images.colour import to_grey
+from fastlbp._io.images.colour import channels_to_grey
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -88,7 +88,7 @@ def finish(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
     elif not colour:
         if pixels.shape[2] > 4:
             raise no_grey(pixels.shape[2])
-        pixels = to_grey(pixels)
+        pixels = channels_to_grey(pixels)
     return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
 
 
