@@ -14,24 +14,21 @@ if cc.get_id() == 'msvc'
   error('fastlbp needs the vector extensions of GCC or Clang. On Windows, set CC=clang.')
 endif
 
-# Results must not depend on the compiler's choices: no fused multiply-add, and signed sums wrap.
-add_project_arguments(
-  cc.get_supported_arguments(
-    '-ffp-contract=off', '-fwrapv', '-fno-strict-aliasing', '-fno-math-errno', '-fno-trapping-math',
-    '-Wno-unused-function',
-  ),
-  language: 'c',
-)
+# Results must not depend on the compiler's choices, so the build fails without these: no fused multiply-add,
+# signed sums wrap, and memory may be read under another type.
+exactness = cc.get_supported_arguments('-ffp-contract=off', '-fwrapv', '-fno-strict-aliasing', checked: 'require')
+niceties = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '-Wno-unused-function')
+add_project_arguments(exactness + niceties, language: 'c')
 
 package = 'src/fastlbp'
-modules = ['_core/platform/machine', '_core/run/binding', '_core/run/driver', '_core/run/search', 'capi']
+modules = ['_core/kernels/definitions', '_core/platform/machine', '_core/run/binding', '_core/run/driver', '_core/run/search', 'capi']
 headers = []
 foreach folder, names : {
   'platform': ['machine'],
   'run': ['driver', 'job', 'spans', 'tiles'],
   'kernels': [
-    'compare', 'comparison', 'contrast', 'extended', 'labels', 'load', 'mbp', 'measures', 'median', 'nearby',
-    'packing', 'ring', 'rounded', 'sinks', 'tile', 'vector',
+    'byte_labels', 'compare', 'comparison', 'contrast', 'definitions', 'extended', 'labels', 'levels', 'load',
+    'mbp', 'measures', 'median', 'nearby', 'packing', 'ring', 'rounded', 'sinks', 'tile', 'vector',
   ],
 }
   foreach name : names
@@ -87,12 +84,12 @@ if cc.get_id() == 'gcc'
   kernel_args += ['-fno-tree-ter', '--param=vect-max-version-for-alias-checks=20']
 endif
 foreach instruction_set, flags : instruction_sets
-  foreach depth : ['8', '16', '64']
-    name = f'@instruction_set@_@depth@'
+  foreach pixel_type : ['uint8', 'int16', 'float64']
+    name = f'@instruction_set@_@pixel_type@'
     py.extension_module(
       name,
       translated['_core/kernels/kernel_set'],
-      c_args: kernel_args + flags + [f'-DFASTLBP_DEPTH=@depth@', f'-DPyInit_kernel_set=PyInit_@name@'],
+      c_args: kernel_args + flags + ['-DPIXEL_' + pixel_type.to_upper(), f'-DPyInit_kernel_set=PyInit_@name@'],
       include_directories: package / '_core/kernels',
       limited_api: '3.11',
       install: true,

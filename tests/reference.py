@@ -179,3 +179,48 @@ def matrix(distance, queries, gallery, *arguments):
     return np.array(
         [[distance(a, b, *arguments) for b in gallery.astype(float)] for a in queries.astype(float)]
     )
+
+
+def multiscale_bins(image):
+    """The bin of each pixel in each of the nine histograms of MultiScaleLBP, as (9, H, W)."""
+    image = np.asarray(image)
+    in_integers = image.dtype.itemsize == 1
+    padded = np.pad(image.astype(np.int64) * 16 if in_integers else image.astype(WIDE), 16, "symmetric")
+
+    def shifted(plane, row, column):  # what wraps around never reaches the image itself
+        return np.roll(plane, (-row, -column), axis=(0, 1))
+
+    def divided(total, divisor):
+        return (total + divisor // 2) // divisor if in_integers else total / divisor
+
+    def smooth(plane, distance):
+        taps = [(-distance, 1), (0, 2), (distance, 1)]
+        return divided(sum(u * v * shifted(plane, row, column) for row, u in taps for column, v in taps), 16)
+
+    def ring(plane, a):
+        b = {0: 0, 1: 1, 3: 2, 4: 3, 7: 5, 10: 7}[a]
+        steps = [(0, a), (-b, b), (-a, 0), (-b, -b), (0, -a), (b, -b), (a, 0), (b, b)]
+        return np.array([shifted(plane, *step) for step in steps])
+
+    def bins(a, b, level):
+        return (20 * label(a, "riu2") + 2 * label(b, "riu2") + (levels[level] >= levels[4]))[16:-16, 16:-16]
+
+    levels, found = [padded], []
+    for distance in (1, 2, 3, 7):
+        levels.append(smooth(levels[-1], distance))
+    for level, size in [(0, 1), (0, 3), (1, 3)]:
+        differences = ring(levels[level], size) - levels[level]
+        usual = smooth(divided(abs(differences).sum(axis=0), 8), 4)
+        found.append(bins(differences >= 0, abs(differences) >= usual, level))
+    for level, size, inner_level, inner_size in [
+        (0, 1, 1, 0), (0, 3, 0, 1), (1, 3, 1, 1), (2, 4, 1, 3), (2, 7, 1, 3), (3, 10, 2, 7),
+    ]:  # fmt: skip
+        outer = ring(levels[level], size)
+        found.append(bins(8 * outer >= outer.sum(axis=0), outer >= ring(levels[inner_level], inner_size), level))
+    return np.array(found)
+
+
+def multiscale(image, mask=None):
+    """The counts of MultiScaleLBP."""
+    counted = np.ones(np.shape(image), bool) if mask is None else mask
+    return np.concatenate([np.bincount(bins[counted], minlength=200) for bins in multiscale_bins(image)])

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skimage import data
 
 import fastlbp as fl
+from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.program import planes_of
 
 PHOTO = data.camera()[100:190, 180:450]
@@ -110,7 +111,8 @@ def test_a_sum_is_its_parts_side_by_side_and_unscaled():
 def test_parts_share_their_ring_and_their_medians():
     parts = fl.parse_descriptor("lbp+lbp:8,1,u2+lbpv+clbp+ltp+lbphf+mrelbp+mrelbp").parts
     kernels = [
-        plane.kernel for plane in planes_of([one.reduction for part in parts for one in part.histograms(8)])
+        plane.kernel
+        for plane in planes_of([one.reduction for part in parts for one in part.histograms(PixelType.UINT8)])
     ]
     assert (kernels.count("sample_ring"), kernels.count("filter_median")) == (1, 4)
 

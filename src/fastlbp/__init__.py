@@ -20,8 +20,8 @@ _NAMES = {
     "_io.output.feature_files": "Features load_features",
     "_models.classifier": "NotFittedError TextureClassifier",
     "_search.matching": "distances nearest",
-    "descriptors": "CLBP LBP LBPHF LBPV LBPVAR LTP MBP MRELBP VAR Channels Descriptor Grid Pyramid Sum "
-    "parse_descriptor",
+    "descriptors": "CLBP LBP LBPHF LBPV LBPVAR LTP MBP MRELBP VAR Channels ColourHistogram Descriptor Grid "
+    "MultiScaleLBP Pyramid Sum parse_descriptor",
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}
 

@@ -35,8 +35,10 @@ from fastlbp.descriptors import MBP as MBP
 from fastlbp.descriptors import MRELBP as MRELBP
 from fastlbp.descriptors import VAR as VAR
 from fastlbp.descriptors import Channels as Channels
+from fastlbp.descriptors import ColourHistogram as ColourHistogram
 from fastlbp.descriptors import Descriptor as Descriptor
 from fastlbp.descriptors import Grid as Grid
+from fastlbp.descriptors import MultiScaleLBP as MultiScaleLBP
 from fastlbp.descriptors import Pyramid as Pyramid
 from fastlbp.descriptors import Sum as Sum
 from fastlbp.descriptors import parse_descriptor as parse_descriptor

@@ -12,7 +12,7 @@ from fastlbp._core.kernels.tile cimport Format, Raster
 
 import numpy as np
 
-from fastlbp._core.run.passes import Pass
+from fastlbp._core.plan.program import build_pass
 from fastlbp._core.run.formats import fixed_format
 from fastlbp.descriptors import LBP
 from fastlbp._extract.maps import lbp_operator
@@ -45,9 +45,9 @@ cdef int prepare(Plan plan, int points, double radius, Mapping mapping) except -
     descriptor, programs = LBP(points, radius, name), []
     operator = lbp_operator(points, radius, name, "bilinear", "valid")
     for i, dtype in enumerate(map(np.dtype, DTYPES)):
-        depth, floating, offset, zero, tolerance, split_sums = fixed_format(dtype)
-        codes_program = operator.pass_for(depth).program
-        histogram_program = Pass([descriptor.histograms_alone(depth)[0].reduction]).program
+        pixel_type, floating, offset, zero, tolerance, split_sums = fixed_format(dtype)
+        codes_program = operator.pass_for(pixel_type).program
+        histogram_program = build_pass([descriptor.histograms_alone(pixel_type)[0].reduction]).program
         programs += [codes_program, histogram_program]
         plan.routes[i] = Route(&codes_program.plan, &histogram_program.plan,
                                Format(floating, offset, zero, tolerance, split_sums), dtype.itemsize)
@@ -100,7 +100,7 @@ cdef int run(const job.Plan* program, const Route* route, Raster image, Py_ssize
     cdef job.Job task
     memset(&task, 0, sizeof(task))
     task.count, task.height, task.width = 1, height, width
-    task.images, task.maps, task.format, task.totals = image, labels, route.format, totals
+    task.images, task.map, task.format, task.totals = image, labels, route.format, totals
     task.row_spans, task.column_spans, task.row_count, task.column_count, task.roi_count = &rows, &columns, 1, 1, 1
     cdef Outcome outcome = drive(program, &task, 1, 1, False, NULL)
     return OK if outcome == DONE else NOT_FINITE if outcome == NONFINITE else NO_MEMORY

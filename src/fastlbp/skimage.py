@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core import stages
+from fastlbp._core.kernels.definitions import WORK_BYTES, PixelType
 from fastlbp._core.plan.graph import Plane, Reduction
 from fastlbp._core.run.stacks import Halo
 from fastlbp._extract.maps import Operator
@@ -21,7 +22,6 @@ from fastlbp.descriptors.local import LARGEST_POINTS, LARGEST_RADIUS
 __all__ = ["local_binary_pattern", "multiblock_lbp", "u2_permutation"]
 
 _METHODS = ("default", "ror", "uniform", "nri_uniform", "var")
-_TAP_BYTES = 192  # the most that a `Tap` of rounded.pxd takes
 _BLOCKS = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))  # from the highest bit down
 
 
@@ -45,22 +45,21 @@ def _operator(points: int, radius: float, method: str) -> Operator:
     angles = 2 * np.pi * np.arange(points, dtype=np.float64) / points
     offsets = np.round(np.column_stack([-radius * np.sin(angles), radius * np.cos(angles)]), 5)
     reach = int(np.ceil(np.abs(offsets).max()))
-    image = stages.pixels(64, "constant", checked=False)
-    plane = Plane(
-        "code_rounded", 4, (image,), (points,), offsets.tobytes(), layers=-(-points // 32), reach=(reach,),
-        work=points * _TAP_BYTES, cost=0.15 * points,
+    image = stages.pixels(PixelType.FLOAT64, "constant", find_missing=False)
+    plane = Plane.of(
+        "variance_rounded" if method == "var" else "code_rounded", image, points=points, table=offsets.tobytes(),
+        layers=1 if method == "var" else stages.words_for(points), reach=(reach,),
+        work_bytes=points * WORK_BYTES["rounded_tap"], cost=0.15 * points,
     )  # fmt: skip
-    if method == "var":
-        plane = plane._replace(kernel="variance_rounded", itemsize=8, layers=1)
-    elif method == "ror":
-        plane = Plane("rotate_to_least", 8, (plane,), (points,), cost=0.1 * points)
+    if method == "ror":
+        plane = Plane.of("rotate_to_least", plane, points=points, cost=0.1 * points)
     elif method == "nri_uniform":
         plane = stages.look_up(stages.labels(plane, points, "u2"), u2_permutation(points))
-    else:
+    elif method != "var":
         plane = stages.labels(plane, points, "raw" if method == "default" else "riu2")
 
-    def store(depth: int) -> Reduction:
-        return stages.store(plane, 0, real=method == "var", as_float=True)
+    def store(pixel_type: PixelType) -> Reduction:
+        return stages.store(plane, 0, as_float=True)
 
     return Operator(Needs(0, (1, 1), Halo(reach)), np.dtype(np.float64), store)
 

@@ -5,78 +5,133 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats, Plane, Reduction, Statistic
+from fastlbp._core.kernels.definitions import WORK_BYTES, Border, PixelType, PlaneType
+from fastlbp._core.plan.graph import Plane, Reduction, Statistic
 from fastlbp._core.plan.networks import median_network
-from fastlbp._core.plan.rings import Ring, east_column, nearby_factor, neighbour_table
+from fastlbp._core.plan.rings import GridRing, Ring, east_column, nearby_factor, neighbour_table
+from fastlbp._core.run.stacks import Floats
 
-BORDERS = ("valid", "constant", "edge", "reflect", "symmetric", "wrap")  # as in tile.pxd
-BLOCK_BYTES = 8 * 64  # the most that a ring's block holds for one neighbour
+BORDERS = tuple(border.name.lower() for border in Border)
 
 
-def real_size(plane: Plane) -> int:
-    """The bytes in a floating-point item of the kernels that compute this plane."""
-    return 8 if plane.depth == 64 else 4
+def words_for(points: int) -> int:
+    """The layers of a plane of codes: one for each 32 bits."""
+    return -(-points // 32)
 
 
 # Pixels, and images filtered from them
 
 
-def pixels(depth: int, border: str, *, checked: bool = True, borrowed: bool = False) -> Plane:
-    """If `borrowed`, the tile is not copied where its one consumer can read the image itself."""
-    return Plane("load_pixels", depth // 8, args=(BORDERS.index(border), checked, borrowed), padded=True)
+def pixels(
+    pixel_type: PixelType, border: str, *, find_missing: bool = True, may_borrow: bool = False
+) -> Plane:
+    """The image. With `may_borrow`, a tile is not copied where its one consumer can read the image itself."""
+    return Plane.of(
+        "load_pixels", pixel_type=pixel_type, border=Border[border.upper()], find_missing=find_missing,
+        may_borrow=may_borrow,
+    )  # fmt: skip
 
 
 def median(image: Plane, size: int) -> Plane:
+    """The median of the square of this size around each pixel."""
     table, steps, result, room = median_network(size, image.itemsize)
-    return Plane(
-        "filter_median", image.itemsize, (image,), (size, steps, result), table, padded=True, reach=(size // 2,),
-        work=room, cost=0.01 * steps * image.itemsize,
+    return Plane.of(
+        "filter_median", image, size=size, steps=steps, result=result, table=table, reach=(size // 2,),
+        work_bytes=room, cost=0.01 * steps * image.itemsize,
     )  # fmt: skip
 
 
 def cells(image: Plane) -> Plane:
-    """An image in the form that rings sample."""
-    return image if image.depth == 64 else Plane("pair_pixels", 4, (image,), padded=True)
+    """An image in the form that bilinear rings sample."""
+    return image if image.pixel_type == PixelType.FLOAT64 else Plane.of("pair_pixels", image)
 
 
-# Rings
+# Bilinear rings
 
 
 def signs(image: Plane, ring: Ring) -> Plane:
     """The LBP code: a bit for each neighbour that is at least the centre."""
-    return Plane(
-        "sample_ring", 4, (cells(image),), (ring.points,), neighbour_table(ring), layers=-(-ring.points // 32),
-        reach=(ring.margin,), work=ring.points * BLOCK_BYTES, cost=0.01 * ring.points * real_size(image),
+    sampled = cells(image)
+    return Plane.of(
+        "sample_ring", sampled, points=ring.points, table=neighbour_table(ring), layers=words_for(ring.points),
+        reach=(ring.margin,), work_bytes=ring.points * WORK_BYTES["ring_block"],
+        cost=0.01 * ring.points * sampled.itemsize,
     )  # fmt: skip
 
 
-def _reader(kernel: str, image: Plane, ring: Ring, *inputs: Plane) -> Plane:
-    samples = signs(image, ring)
-    return Plane(kernel, real_size(image), (samples, *inputs), reader=True, cost=samples.cost)
-
-
 def ring_variance(image: Plane, ring: Ring) -> Plane:
-    plane = _reader("read_variance", image, ring)
-    return plane._replace(args=(east_column(ring),), work=ring.points * BLOCK_BYTES)
+    """VAR: the variance of the ring's samples."""
+    codes = signs(image, ring)
+    return Plane.of(
+        "read_variance", codes, east_column=east_column(ring), work_bytes=codes.work_bytes, cost=codes.cost
+    )
 
 
 def ring_magnitude(image: Plane, ring: Ring) -> Plane:
     """The sum over the ring of |sample - centre|."""
-    return _reader("read_magnitude", image, ring)
+    codes = signs(image, ring)
+    return Plane.of("read_magnitude", codes, cost=codes.cost)
 
 
 def distant(image: Plane, ring: Ring, threshold: Statistic, side: int) -> Plane:
     """A bit for each sample at least `threshold` from the centre: above it (side 1), below (-1) or either (0)."""
-    plane = _reader("read_distant", image, ring, spread(threshold, image))
-    return plane._replace(itemsize=4, args=(side,), layers=plane.inputs[0].layers)
+    codes = signs(image, ring)
+    return Plane.of(
+        "read_distant", codes, spread(threshold, image), side=side, layers=codes.layers, cost=codes.cost
+    )
+
+
+# Smoothed levels, and rings of eight on their pixel grid. These take UINT8 or FLOAT64 pixels.
+
+
+def level_of(image: Plane) -> Plane:
+    """The image with room for the fractions that smoothing makes."""
+    if image.pixel_type == PixelType.INT16:
+        raise TypeError("16-bit pixels leave no room for fractions, so load them as FLOAT64")
+    return Plane.of("to_level", image)
+
+
+def smooth(level: Plane, distance: int) -> Plane:
+    """The pixels at -distance, 0 and distance along both axes, weighted by 1, 2, 1."""
+    return Plane.of("smooth", level, distance=distance, reach=(distance,), cost=0.05 * level.itemsize)
+
+
+def mean_magnitude(level: Plane, ring: GridRing) -> Plane:
+    """The mean over the ring of |sample - centre|."""
+    return Plane.of(
+        "mean_magnitude", level, axis=ring.axis, diagonal=ring.diagonal, reach=(ring.axis,),
+        cost=0.05 * level.itemsize,
+    )  # fmt: skip
+
+
+def sign_and_magnitude(level: Plane, ring: GridRing, threshold: Plane) -> Plane:
+    """A pair of codes: the samples that are at least the centre, and those at least `threshold` away from it."""
+    return Plane.of(
+        "code_sign_and_magnitude", level, threshold, axis=ring.axis, diagonal=ring.diagonal, reach=(ring.axis,),
+        cost=0.08 * level.itemsize,
+    )  # fmt: skip
+
+
+def neighbours_and_radial(level: Plane, ring: GridRing, inner_level: Plane, inner_ring: GridRing) -> Plane:
+    """A pair of codes: the samples that are at least their mean, and those at least the inner ring's sample."""
+    return Plane.of(
+        "code_neighbours_and_radial", level, inner_level, axis=ring.axis, diagonal=ring.diagonal,
+        inner_axis=inner_ring.axis, inner_diagonal=inner_ring.diagonal, reach=(ring.axis, inner_ring.axis),
+        cost=0.08 * level.itemsize,
+    )  # fmt: skip
+
+
+def at_least(level: Plane, other: Plane) -> Plane:
+    """1 where one level is at least another."""
+    return Plane.of("compare_levels", level, other)
 
 
 # Labels
 
 
 def look_up(keys: Plane, table: NDArray[np.integer]) -> Plane:
-    return Plane(
-        "look_up", 4, (keys,), (len(table), keys.itemsize), table.astype(np.uint32).tobytes(), cost=0.3
+    return Plane.of(
+        "look_up", keys, table_length=len(table), table=table.astype(np.uint32).tobytes(), cost=0.3
     )
 
 
@@ -106,63 +161,75 @@ def rotation_classes(points: int) -> NDArray[np.uint32]:
 
 
 def labels(codes: Plane, points: int, mapping: str) -> Plane:
+    """The label that a mapping gives each code."""
     if mapping == "raw":
-        return codes if points <= 32 else Plane("join_words", 8, (codes,))
+        return codes if points <= 32 else Plane.of("join_words", codes)
     if mapping == "ri":
         return look_up(codes, rotation_classes(points))
-    return Plane(f"label_{mapping}", 4, (codes,), (points,), cost=0.08 * codes.layers)
+    if codes.type == PlaneType.LABEL8:
+        return Plane.of(f"label_byte_{mapping}", codes)
+    return Plane.of(f"label_{mapping}", codes, points=points, cost=0.08 * codes.layers)
 
 
-def nearby_labels(image: Plane, ring: Ring, mapping: str) -> Plane | None:
-    """The same labels by a quicker road, where there is one. They are bytes, and share nothing with readers."""
+def nearby_signs(image: Plane, ring: Ring) -> Plane | None:
+    """The codes of `signs` by a quicker kernel, where there is one. It keeps no samples for other stages to read."""
     factor = nearby_factor(ring)
-    if factor is None or image.depth != 8:
+    if factor is None or image.pixel_type != PixelType.UINT8:
         return None
-    codes = Plane("code_nearby", 1, (image,), (factor,), reach=(1,), cost=0.1)
-    if mapping == "ri":
-        return look_up(codes, rotation_classes(8))
-    return codes if mapping == "raw" else Plane(f"label_byte_{mapping}", 1, (codes,))
+    return Plane.of("code_nearby", image, factor=factor, reach=(1,), cost=0.1)
+
+
+def widened(plane: Plane) -> Plane:
+    """Labels in 32 bits, as the kernels that combine them need."""
+    return plane if plane.type == PlaneType.LABEL32 else Plane.of("widen_labels", plane)
 
 
 def joint(first: Plane, second: Plane, second_bins: int) -> Plane:
     """The bin of two labels together. The second runs fastest."""
-    return Plane("join_labels", 4, (first, second), (second_bins,))
+    return Plane.of("join_labels", widened(first), widened(second), second_bins=second_bins)
+
+
+def joint_riu2(code_pair: Plane, bit: Plane) -> Plane:
+    """The bin, out of 10 x 10 x 2, of the riu2 labels of a pair of codes and of one more bit."""
+    return Plane.of("label_code_pair", code_pair, bit)
 
 
 def at_least_mean(image: Plane, margin: int) -> Plane:
     """1 where the image is at least its ROI's mean."""
-    level = mean(image, margin)
-    if image.depth != 64:
-        level = Statistic(np.ceil, (level,))  # the same test for whole pixels, and exact as a float
-    return Plane("reach_level", 4, (image, spread(level, image)))
+    threshold = mean(image, margin)
+    if image.pixel_type != PixelType.FLOAT64:
+        threshold = Statistic(np.ceil, (threshold,))  # the same test for whole pixels, and exact as a float
+    return Plane.of("reach_threshold", image, spread(threshold, image))
 
 
 # Reductions
 
 
 def count(bin_of: Plane, bins: int, margin: int) -> Reduction:
-    return Reduction("count_labels", (bin_of,), bins, margin, (bins, bin_of.itemsize), whole=True)
+    """How many pixels each bin has."""
+    return Reduction.of("count_labels", bin_of, bins=bins, width=bins, margin=margin, exact=True)
 
 
 def weighted_count(bin_of: Plane, weights: Plane, bins: int, margin: int) -> Reduction:
-    return Reduction("count_weighted", (bin_of, weights), bins, margin, (bins,))
+    """The sum of the weights of each bin's pixels."""
+    return Reduction.of("count_weighted", widened(bin_of), weights, bins=bins, width=bins, margin=margin)
 
 
 def total(values: Plane, margin: int) -> Reduction:
-    return Reduction("sum_values", (values,), 1, margin)
+    return Reduction.of("sum_values", values, width=1, margin=margin)
 
 
-def store(plane: Plane, margin: int, *, real: bool = False, as_float: bool = False) -> Reduction:
-    """Not a sum: the plane goes to a map."""
-    return Reduction("store_map", (plane,), 0, margin, (0 if real else plane.itemsize, as_float))
+def store(plane: Plane, margin: int, *, as_float: bool = False) -> Reduction:
+    """Not a sum: the plane goes to a map. With `as_float`, labels go to a map of float64."""
+    return Reduction.of("store_map", plane, as_float=as_float, width=0, margin=margin)
 
 
 # Statistics
 
 
 def spread(statistic: Statistic, image: Plane) -> Plane:
-    """Each pixel's ROI's statistic."""
-    return Plane("spread_statistic", real_size(image), statistic=statistic)
+    """A plane in which each pixel has the statistic of its own ROI."""
+    return Plane.of("spread_statistic", pixel_type=image.pixel_type, statistic=statistic)
 
 
 def _average(sums: Floats) -> Floats:
@@ -185,8 +252,11 @@ def _variance(sums: Floats) -> Floats:
 
 def _moments(image: Plane, margin: int) -> Reduction:
     """Sums of narrow pixels are exact. Wide ones are summed again, about their first mean."""
-    sums = Reduction("sum_moments", (image,), 2, margin, (-1,), whole=image.depth == 8)
-    return sums._replace(statistic=Statistic(_average, (sums,))) if image.depth == 64 else sums
+    sums = Reduction.of(
+        "sum_moments", image, width=2, margin=margin, exact=image.pixel_type == PixelType.UINT8
+    )
+    is_wide = image.pixel_type == PixelType.FLOAT64
+    return sums._replace(statistic=Statistic(_average, (sums,))) if is_wide else sums
 
 
 def mean(image: Plane, margin: int = 0) -> Statistic:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run.formats import fixed_format, readable_dtype
 from fastlbp._core.run.lazy import PIECE, pieces
@@ -211,7 +212,7 @@ class Batches(Generic[T]):
         elif masks is not None:
             masks = stack_mask(masks, shape)
         stack = ImageStack(pixels, format_of(pixels, needs), masks)
-        if stack.format.depth == 64 and not fixed_format(pixels.dtype):
+        if stack.format.pixel_type == PixelType.FLOAT64 and not fixed_format(pixels.dtype):
             raise ValueError("each of these images goes to the kernels that its own range allows")
         return stack
 

@@ -10,9 +10,8 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import ImageStack
+from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._extract.batches import Batches, BatchResult
 from fastlbp._extract.progress import progress_bar
 from fastlbp._extract.windows import Windows

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core import stages
+from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.graph import Reduction
-from fastlbp._core.run.passes import Pass, RunContext
+from fastlbp._core.plan.program import build_pass
+from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import ImageStack
 from fastlbp._validation.arguments import check_out, check_threads
 from fastlbp._validation.images import Needs, check_finite, image_stack
@@ -18,11 +20,11 @@ from fastlbp.descriptors.mappings import checked_mapping
 
 
 class Operator:
-    """A map's arguments, checked, and its pass for each depth of pixel."""
+    """A map's arguments, checked, and its pass for each pixel_type of pixel."""
 
     def __init__(self, needs: Needs, dtype: np.dtype[Any], store: Callable[[int], Reduction]) -> None:
         self.needs, self.dtype = needs, dtype
-        self.pass_for = lru_cache(lambda depth: Pass([store(depth)]))
+        self.pass_for = lru_cache(lambda pixel_type: build_pass([store(pixel_type)]))
 
     def shape(self, height: int, width: int) -> tuple[int, int]:
         return height - 2 * self.needs.margin, width - 2 * self.needs.margin
@@ -35,7 +37,7 @@ class Operator:
             overlaps = isinstance(source, np.ndarray) and np.may_share_memory(out, source)
             if overlaps or out.strides[1] != out.itemsize or not out.flags.aligned:
                 target = np.empty(out.shape, self.dtype)
-        self.pass_for(stack.format.depth).draw(stack, target, self.needs.margin, context)
+        self.pass_for(stack.format.pixel_type).draw(stack, target, self.needs.margin, context)
         if context.has_nonfinite:
             check_finite(stack)
         if target is not result:
@@ -54,7 +56,7 @@ def lbp_operator(points: int, radius: float, mapping: str, sampling: str, border
     return Operator(
         ring.needs,
         dtype,
-        lambda depth: stages.store(ring.labels(depth, mapping, alone=True), ring.needs.margin),
+        lambda pixel_type: stages.store(ring.labels(pixel_type, mapping, alone=True), ring.needs.margin),
     )
 
 
@@ -62,8 +64,8 @@ def lbp_operator(points: int, radius: float, mapping: str, sampling: str, border
 def _var_operator(points: int, radius: float, sampling: str, border: str) -> Operator:
     ring = LBP(points, radius, sampling=sampling, border=border)
 
-    def store(depth: int) -> Reduction:
-        return stages.store(stages.ring_variance(ring.pixels(depth), ring.ring), ring.needs.margin, real=True)
+    def store(pixel_type: PixelType) -> Reduction:
+        return stages.store(stages.ring_variance(ring.pixels(pixel_type), ring.ring), ring.needs.margin)
 
     return Operator(ring.needs, np.dtype(np.float32), store)
 
@@ -75,7 +77,7 @@ def _mbp_operator(mapping: str, border: str) -> Operator:
     return Operator(
         square.needs,
         dtype,
-        lambda depth: stages.store(square.labels(depth, for_map=True), square.needs.margin),
+        lambda pixel_type: stages.store(square.labels(pixel_type, for_map=True), square.needs.margin),
     )
 
 

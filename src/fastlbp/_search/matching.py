@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.platform.dispatch import kernels
-from fastlbp._core.platform.threads import team_size
+from fastlbp._core.platform.dispatch import search_kernels
+from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run import search
 from fastlbp._core.run.lazy import pieces
 from fastlbp._search.metrics import METRICS, as_vectors, bin_factors, largest_magnitude, starts_of, terms_of
@@ -52,7 +52,7 @@ class _Comparison:
         self._pair_cost = 8 + sum(term.rows * term.columns * repeats(*term[:3]) for term in self.terms)
         threads = check_threads(threads)
         brief = (len(self.queries) + 16) * len(self.gallery) * self._pair_cost < 1 << 20
-        self.threads = 1 if brief else team_size(threads)
+        self.threads = 1 if brief else thread_budget(threads)
         self.shares = self.threads if len(self.queries) < 64 * self.threads else 1
 
     def _prepared(self, name: str, rows: slice, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -74,7 +74,7 @@ class _Comparison:
             (METRICS.index(term.metric), term.weight, start, term.rows, term.columns)
             for term, start in zip(self.terms, starts_of(self.terms), strict=False)
         ]
-        metric = search.Metric(terms, kernels(8 if dtype == np.float32 else 64))
+        metric = search.Metric(terms, search_kernels(dtype.itemsize))
         fitting = max(_BLOCK_ITEMS // self.queries.shape[1], 1)
         pairs = self.threads * _STEP_SUMMANDS // self._pair_cost
         models = max(min(fitting, pairs // 16, len(self.gallery)), 1)

@@ -46,6 +46,12 @@ def check_pair(name: str, value: Any) -> tuple[int, int]:
     return check_int(name, both[0], 1, 1 << 40), check_int(name, both[1], 1, 1 << 40)
 
 
+def check_channel_axis(value: Any) -> int:
+    """0, 1 or -1, so that 2 and -1 make the same descriptor."""
+    axis = check_int("channel_axis", value, -3, 2) % 3
+    return -1 if axis == 2 else axis
+
+
 def check_threads(threads: Any) -> int | None:
     return None if threads is None else check_int("threads", threads, 1)
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.run.formats import LARGEST_FLOAT, Format, fixed_format, integer_format, readable_dtype
+from fastlbp._core.kernels.definitions import LARGEST_FLOAT
+from fastlbp._core.run.formats import Format, fixed_format, integer_format, readable_dtype
 from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, read, read_pieces
 from fastlbp._core.run.stacks import Halo, ImageStack
 
@@ -26,6 +27,7 @@ class Needs(NamedTuple):
     pads_with_zero: bool = False
     channels: int | None = None
     channel_axis: int = 2
+    is_rgb: bool = False  # the channels are red, green and blue, so a grey file stands for three equal ones
 
 
 def is_path(value: object) -> bool:

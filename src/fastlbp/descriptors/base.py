@@ -11,9 +11,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import ImageStack
+from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.images import Needs
 
 LARGEST_SIZE = 1 << 25
@@ -67,6 +66,16 @@ class Descriptor(ABC):
         self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
     ) -> Floats:
         """Write a row of `out` for each ROI, and return how many pixels each counted."""
+
+    @property
+    def leaves(self) -> tuple[Descriptor, ...]:
+        """The descriptors inside it that are neither sums nor wrappers. For any other, that is itself."""
+        return (self,)
+
+    @property
+    def nesting(self) -> int:
+        """The most wrappers around any of its leaves."""
+        return 0
 
     @property
     def footprint(self) -> int:
@@ -123,9 +132,9 @@ class Descriptor(ABC):
         for field in sorted(dataclasses.fields(self), key=lambda field: bool(field.kw_only)):
             value = getattr(self, field.name)
             if not field.kw_only:
-                words.append(str(value))
+                words.append(as_text(value))
             elif field.repr and value != field.default:
-                words.append(f"{field.name}={str(value).lower()}")
+                words.append(f"{field.name}={as_text(value)}")
         return f"{self.kind}:{','.join(words)}".rstrip(":")
 
     def __add__(self, other: Descriptor) -> Descriptor:
@@ -154,6 +163,11 @@ class Descriptor(ABC):
     def _check_size(self) -> None:
         if self.size > LARGEST_SIZE:
             raise ValueError(f"{self} would have {self.size:,} features, above the limit of {LARGEST_SIZE:,}")
+
+
+def as_text(value: object) -> str:
+    """An argument as `parse_descriptor` reads it."""
+    return "x".join(map(as_text, value)) if isinstance(value, tuple) else str(value).lower()
 
 
 def _sum(parts: tuple[Descriptor, ...], weights: tuple[float, ...]) -> Descriptor:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import ImageStack
-from fastlbp._validation.arguments import check_int
+from fastlbp._core.run.stacks import Floats, ImageStack
+from fastlbp._validation.arguments import check_channel_axis, check_int
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import PLAIN_METRICS, Term
 from fastlbp.descriptors.wrappers import Wrapper
@@ -33,9 +32,9 @@ class Channels(Wrapper, kind="channels"):
     channel_axis: int = dataclasses.field(default=-1, kw_only=True)
 
     def __post_init__(self) -> None:
-        axis = check_int("channel_axis", self.channel_axis, -3, 2) % 3
         self._set(
-            channels=check_int("channels", self.channels, 1, 4096), channel_axis=-1 if axis == 2 else axis
+            channels=check_int("channels", self.channels, 1, 4096),
+            channel_axis=check_channel_axis(self.channel_axis),
         )
         super().__post_init__()
         if self.descriptor.needs.channels:

@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats, Statistic
+from fastlbp._core.kernels.definitions import PixelType
+from fastlbp._core.plan.graph import Statistic
+from fastlbp._core.run.stacks import Floats
 from fastlbp.descriptors.local import Histogram, OnRing
 from fastlbp.descriptors.mappings import label_names
 
@@ -36,12 +38,12 @@ class CLBP(OnRing, kind="clbp"):
         labels = label_names("riu2", self.points)
         return [f"sign_{s}_magnitude_{m}_centre{c}" for s in labels for m in labels for c in (0, 1)]
 
-    def histograms(self, depth: int) -> list[Histogram]:
-        image, margin = self.pixels(depth), self.needs.margin
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
+        image, margin = self.pixels(pixel_type), self.needs.margin
         distances = stages.total(stages.ring_magnitude(image, self.ring), margin)
         threshold = Statistic(partial(_mean_magnitude, points=self.points), (distances,))
         magnitude = stages.labels(stages.distant(image, self.ring, threshold, side=0), self.points, "riu2")
-        ring = stages.joint(self.labels(depth, "riu2"), magnitude, self.points + 2)
+        ring = stages.joint(self.labels(pixel_type, "riu2"), magnitude, self.points + 2)
         return [
             Histogram(stages.count(stages.joint(ring, stages.at_least_mean(image, 0), 2), self.size, margin))
         ]

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import ImageStack
+from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.arguments import check_pair
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.wrappers import Wrapper

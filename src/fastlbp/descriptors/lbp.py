@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats
+from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import ImageStack
+from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.arguments import check_bool, check_int
 from fastlbp.descriptors.base import ROLLED_METRICS, Term
 from fastlbp.descriptors.local import Histogram, OnRing
@@ -42,7 +42,7 @@ class _Labelled(OnRing):
                 raise ValueError(f"rows must hold keep_rows={self.keep_rows} different rows, got {self.rows}")
 
     @abstractmethod
-    def _unreduced(self, depth: int) -> Histogram: ...
+    def _unreduced(self, pixel_type: PixelType) -> Histogram: ...
 
     @cached_property
     def _bins(self) -> int:
@@ -57,8 +57,8 @@ class _Labelled(OnRing):
     def footprint(self) -> int:
         return self._bins
 
-    def histograms(self, depth: int) -> list[Histogram]:
-        return [self._unreduced(depth)._replace(arrange=None if self.rows is None else self._reduce)]
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
+        return [self._unreduced(pixel_type)._replace(arrange=None if self.rows is None else self._reduce)]
 
     def _matrix(self, sums: Floats) -> Floats:
         return sums[:, :-3].reshape(len(sums), self.points - 1, self.points)
@@ -132,12 +132,14 @@ class LBP(_Labelled, kind="lbp"):
     555
     """
 
-    def _unreduced(self, depth: int) -> Histogram:
-        return Histogram(stages.count(self.labels(depth, self.mapping), self._bins, self.needs.margin))
+    def _unreduced(self, pixel_type: PixelType) -> Histogram:
+        return Histogram(stages.count(self.labels(pixel_type, self.mapping), self._bins, self.needs.margin))
 
-    def histograms_alone(self, depth: int) -> list[Histogram]:
-        counts = stages.count(self.labels(depth, self.mapping, alone=True), self._bins, self.needs.margin)
-        return [self.histograms(depth)[0]._replace(reduction=counts)]
+    def histograms_alone(self, pixel_type: PixelType) -> list[Histogram]:
+        counts = stages.count(
+            self.labels(pixel_type, self.mapping, alone=True), self._bins, self.needs.margin
+        )
+        return [self.histograms(pixel_type)[0]._replace(reduction=counts)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -163,10 +165,10 @@ class LBPV(_Labelled, kind="lbpv"):
         super().__post_init__()
         self._set(standardize=check_bool("standardize", self.standardize))
 
-    def _unreduced(self, depth: int) -> Histogram:
-        image = self.pixels(depth)
+    def _unreduced(self, pixel_type: PixelType) -> Histogram:
+        image = self.pixels(pixel_type)
         contrast = stages.ring_variance(image, self.ring)
         sums = stages.weighted_count(
-            self.labels(depth, self.mapping), contrast, self._bins, self.needs.margin
+            self.labels(pixel_type, self.mapping), contrast, self._bins, self.needs.margin
         )
         return Histogram(sums, stages.variance(image) if self.standardize else None)

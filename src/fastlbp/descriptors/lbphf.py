@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats
+from fastlbp._core.kernels.definitions import PixelType
+from fastlbp._core.run.stacks import Floats
 from fastlbp.descriptors.local import Histogram, OnRing
 from fastlbp.descriptors.mappings import invariant_names
 
@@ -53,8 +54,8 @@ class LBPHF(OnRing, kind="lbphf"):
         spectra = np.abs(np.fft.rfft(matrix if self.points % 4 else _upright(matrix)))
         return np.hstack([spectra.reshape(len(sums), self.size - 3), sums[:, -3:]])
 
-    def histograms(self, depth: int) -> list[Histogram]:
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
         counts = stages.count(
-            self.labels(depth, "u2"), stages.label_count("u2", self.points), self.needs.margin
+            self.labels(pixel_type, "u2"), stages.label_count("u2", self.points), self.needs.margin
         )
         return [Histogram(counts, arrange=self._magnitudes)]

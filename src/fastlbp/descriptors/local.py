@@ -7,17 +7,18 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats, Plane, Reduction, Statistic
+from fastlbp._core.kernels.definitions import PixelType
+from fastlbp._core.plan.graph import Plane, Reduction, Statistic
 from fastlbp._core.plan.rings import Ring
 from fastlbp._core.plan.schedule import Schedule
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._core.run.stacks import Floats, Halo, ImageStack
 from fastlbp._validation.arguments import check_choice, check_int, check_real
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor
@@ -38,13 +39,15 @@ class Histogram(NamedTuple):
 class Local(Descriptor):
     """A subclass says which histograms it has and what their bins are called. The rest comes from here."""
 
-    @abstractmethod
-    def histograms(self, depth: int) -> list[Histogram]:
-        """Its histograms, in order, for pixels of this many bits."""
+    shares_passes: ClassVar[bool] = True  # in a sum, it is measured together with the other parts
 
-    def histograms_alone(self, depth: int) -> list[Histogram]:
+    @abstractmethod
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
+        """Its histograms, in order, for images that are loaded as this pixel type."""
+
+    def histograms_alone(self, pixel_type: PixelType) -> list[Histogram]:
         """The same, where no other descriptor could share its work."""
-        return self.histograms(depth)
+        return self.histograms(pixel_type)
 
     @abstractmethod
     def bin_names(self) -> list[str]: ...
@@ -60,19 +63,22 @@ class Local(Descriptor):
 
 
 @lru_cache(maxsize=64)
-def _plan(parts: tuple[Local, ...], depth: int) -> tuple[Schedule, list[list[Histogram]]]:
+def _plan(parts: tuple[Local, ...], pixel_type: PixelType) -> tuple[Schedule, list[list[Histogram]]]:
     histograms = [
-        part.histograms(depth) if len(parts) > 1 else part.histograms_alone(depth) for part in parts
+        part.histograms(pixel_type) if len(parts) > 1 else part.histograms_alone(pixel_type) for part in parts
     ]
     wanted = [node for own in histograms for one in own for node in (one.reduction, one.divisor) if node]
     return Schedule(wanted), histograms
 
 
-def by_depth(stacks: list[ImageStack]) -> list[tuple[int, list[ImageStack]]]:
+def by_pixel_type(stacks: list[ImageStack]) -> list[tuple[PixelType, list[ImageStack]]]:
     """Stretches of stacks that the same kernels serve."""
     if len(stacks) == 1:
-        return [(stacks[0].format.depth, stacks)]
-    return [(depth, list(alike)) for depth, alike in groupby(stacks, lambda stack: stack.format.depth)]
+        return [(stacks[0].format.pixel_type, stacks)]
+    return [
+        (pixel_type, list(alike))
+        for pixel_type, alike in groupby(stacks, lambda stack: stack.format.pixel_type)
+    ]
 
 
 def measure_together(
@@ -84,8 +90,8 @@ def measure_together(
 ) -> Floats:
     """Measure several descriptors by one schedule. Returns the fewest pixels that any of them counted."""
     counts, first = [], 0
-    for depth, alike in by_depth(stacks):
-        schedule, histograms = _plan(parts, depth)
+    for pixel_type, alike in by_pixel_type(stacks):
+        schedule, histograms = _plan(parts, pixel_type)
         values = iter(schedule.run(alike, context))
         fewest: Any = None
         for own, out in zip(histograms, outs, strict=True):
@@ -141,11 +147,11 @@ class OnRing(Local):
     def _needs(self) -> Needs:
         return needs_of(self.ring.margin, self.border)
 
-    def pixels(self, depth: int) -> Plane:
-        return stages.pixels(depth, self.border)
+    def pixels(self, pixel_type: PixelType) -> Plane:
+        return stages.pixels(pixel_type, self.border)
 
-    def labels(self, depth: int, mapping: str, *, alone: bool = False) -> Plane:
-        """The LBP label of each pixel. `alone` says that nothing else is wanted from the ring."""
-        if alone and (quicker := stages.nearby_labels(self.pixels(depth), self.ring, mapping)):
-            return quicker
-        return stages.labels(stages.signs(self.pixels(depth), self.ring), self.points, mapping)
+    def labels(self, pixel_type: PixelType, mapping: str, *, alone: bool = False) -> Plane:
+        """The LBP label of each pixel. `alone` says that nothing else is wanted from the ring, which is quicker."""
+        image = self.pixels(pixel_type)
+        codes = (alone and stages.nearby_signs(image, self.ring)) or stages.signs(image, self.ring)
+        return stages.labels(codes, self.points, mapping)

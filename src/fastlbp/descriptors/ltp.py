@@ -5,7 +5,9 @@ import dataclasses
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats, Statistic
+from fastlbp._core.kernels.definitions import PixelType
+from fastlbp._core.plan.graph import Statistic
+from fastlbp._core.run.stacks import Floats
 from fastlbp.descriptors.local import Histogram, OnRing
 from fastlbp.descriptors.mappings import label_names
 
@@ -36,8 +38,8 @@ class LTP(OnRing, kind="ltp"):
             f"{side}_{label}" for side in ("above", "below") for label in label_names("riu2", self.points)
         ]
 
-    def histograms(self, depth: int) -> list[Histogram]:
-        image = self.pixels(depth)
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
+        image = self.pixels(pixel_type)
         threshold = Statistic(_threshold, (stages.variance(image),))
         codes = [stages.distant(image, self.ring, threshold, side) for side in (1, -1)]
         labels = [stages.labels(code, self.points, "riu2") for code in codes]

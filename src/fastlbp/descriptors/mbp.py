@@ -7,7 +7,9 @@ import dataclasses
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats, Plane
+from fastlbp._core.kernels.definitions import PixelType
+from fastlbp._core.plan.graph import Plane
+from fastlbp._core.run.stacks import Floats
 from fastlbp._validation.arguments import check_choice
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.local import Histogram, Local, needs_of
@@ -60,15 +62,15 @@ class MBP(Local, kind="mbp"):
         ring_codes = class_codes(8) if self.mapping == "ri" else range(256)
         return [f"code{256 * centre + code}" for centre in (0, 1) for code in ring_codes]
 
-    def labels(self, depth: int, *, for_map: bool = False) -> Plane:
-        image = stages.pixels(depth, self.border, borrowed=True)
-        codes = Plane("code_median", 2, (image,), (for_map and self.mapping == "raw",), reach=(1,))
+    def labels(self, pixel_type: PixelType, *, for_map: bool = False) -> Plane:
+        image = stages.pixels(pixel_type, self.border, may_borrow=True)
+        codes = Plane.of("code_median", image, is_map=for_map and self.mapping == "raw", reach=(1,))
         if self.mapping == "ri":
             classes = stages.rotation_classes(8)
             return stages.look_up(codes, np.concatenate([classes, classes + 36]))
-        return codes if self.mapping == "raw" else Plane("label_median_uniform", 1, (codes,))
+        return codes if self.mapping == "raw" else Plane.of("label_median_uniform", codes)
 
-    def histograms(self, depth: int) -> list[Histogram]:
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
         uniform = self.mapping == "riu2"
-        counts = stages.count(self.labels(depth), self.size + uniform, self.needs.margin)
+        counts = stages.count(self.labels(pixel_type), self.size + uniform, self.needs.margin)
         return [Histogram(counts, arrange=_without_nonuniform if uniform else None)]

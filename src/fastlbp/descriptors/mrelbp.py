@@ -3,6 +3,7 @@
 import dataclasses
 
 from fastlbp._core import stages
+from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.graph import Plane
 from fastlbp._core.plan.rings import Ring, neighbour_table
 from fastlbp._core.run.stacks import Halo
@@ -20,8 +21,10 @@ def _histogram(image: Plane, radius: int) -> Histogram:
     outer_cells, inner_cells = (
         stages.cells(stages.median(image, max(size + 1, 3))) for size in (radius, inner)
     )
-    neighbour = Plane("code_extended", 4, (outer_cells,), (0,), table, reach=(radius,), cost=0.3)
-    radial = neighbour._replace(inputs=(outer_cells, inner_cells), args=(1,), reach=(radius, max(inner, 1)))
+    neighbour = Plane.of("code_neighbours", outer_cells, table=table, reach=(radius,), cost=0.3)
+    radial = Plane.of(
+        "code_radial", outer_cells, inner_cells, table=table, reach=(radius, max(inner, 1)), cost=0.3
+    )
     ring = stages.joint(stages.labels(neighbour, 8, "riu2"), stages.labels(radial, 8, "riu2"), 10)
     centre = stages.at_least_mean(stages.median(image, 3), radius)
     return Histogram(stages.count(stages.joint(ring, centre, 2), _BINS, radius))
@@ -52,5 +55,5 @@ class MRELBP(Local, kind="mrelbp"):
             for c in (0, 1)
         ]
 
-    def histograms(self, depth: int) -> list[Histogram]:
-        return [_histogram(stages.pixels(depth, "edge"), radius) for radius in _RADII]
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
+        return [_histogram(stages.pixels(pixel_type, "edge"), radius) for radius in _RADII]

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._core.run.stacks import Floats, Halo, ImageStack
 from fastlbp._validation.arguments import check_choice, check_int
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import SCALE_METRICS, Term

@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._core.run.stacks import Floats, Halo, ImageStack
+from fastlbp._io.images.colour import channels_to_grey
 from fastlbp._validation.arguments import check_real
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor, Term
@@ -20,11 +20,17 @@ from fastlbp.descriptors.local import Local, measure_together
 
 
 def _both(a: Needs, b: Needs) -> Needs:
-    if (a.channels, a.channel_axis) != (b.channels, b.channel_axis):
+    """What an image needs, to be described in two ways."""
+    if a.channels is None:
+        a, b = b, a
+    if b.channels is not None and (a.channels, a.channel_axis) != (b.channels, b.channel_axis):
+        raise ValueError("the parts of a sum that have channels must all have the same channels and axis")
+    if b.channels is None and a.channels not in (None, 3):
         raise ValueError(
-            "the parts of a sum must all be grey, or all be Channels with the same channels and axis"
+            f"the parts of a sum cannot be both grey and of {a.channels} channels, since only three have a grey"
         )
     return a._replace(
+        is_rgb=a.is_rgb or b.is_rgb,
         margin=max(a.margin, b.margin),
         smallest=(max(a.smallest[0], b.smallest[0]), max(a.smallest[1], b.smallest[1])),
         halo=Halo(*map(max, a.halo, b.halo)),  # type: ignore[arg-type]
@@ -35,7 +41,7 @@ def _both(a: Needs, b: Needs) -> Needs:
 @dataclasses.dataclass(frozen=True)
 class Sum(Descriptor, kind="sum"):
     """What ``+`` and ``*`` make. The features of the parts follow each other unscaled; the distance is the sum
-    of each part's own, times its weight."""
+    of each part's own, times its weight. If some parts describe colour, the others see `to_grey` of the image."""
 
     parts: tuple[Descriptor, ...]
     weights: tuple[float, ...]
@@ -58,6 +64,14 @@ class Sum(Descriptor, kind="sum"):
         return sum(part.size for part in self.parts)
 
     @property
+    def leaves(self) -> tuple[Descriptor, ...]:
+        return tuple(leaf for part in self.parts for leaf in part.leaves)
+
+    @property
+    def nesting(self) -> int:
+        return max(part.nesting for part in self.parts)
+
+    @property
     def footprint(self) -> int:
         return sum(part.footprint for part in self.parts)
 
@@ -69,19 +83,29 @@ class Sum(Descriptor, kind="sum"):
     def _needs(self) -> Needs:
         return reduce(_both, (part.needs for part in self.parts))
 
+    def _seen_by_parts(self, stacks: list[ImageStack]) -> list[list[ImageStack]]:
+        """The images for each part. Beside colour parts, the grey ones share one conversion to grey."""
+        if self.needs.channels is None or all(part.needs.channels for part in self.parts):
+            return [stacks] * len(self.parts)
+        grey = [
+            stack.with_channels_merged(channels_to_grey, stack.pixels.dtype, stack.format) for stack in stacks
+        ]
+        return [stacks if part.needs.channels else grey for part in self.parts]
+
     def measure(
         self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
     ) -> Floats:
         counts, together, outs, column = [], [], [], 0
-        for part in self.parts:
+        for part, seen in zip(self.parts, self._seen_by_parts(stacks), strict=True):
             own = out[:, column : (column := column + part.size)]
-            if isinstance(part, Local):
+            if isinstance(part, Local) and part.shares_passes:
                 together.append(part)
                 outs.append(own)
+                grey = seen
             else:
-                counts.append(part.measure(stacks, context, own, normalize))
+                counts.append(part.measure(seen, context, own, normalize))
         if together:
-            counts.append(measure_together(tuple(together), stacks, context, outs, normalize))
+            counts.append(measure_together(tuple(together), grey, context, outs, normalize))
         return reduce(np.minimum, counts)
 
     @property
@@ -93,7 +117,8 @@ class Sum(Descriptor, kind="sum"):
         return all(part.is_fitted for part in self.parts)
 
     def training_statistics(self, stacks: list[ImageStack], context: RunContext) -> list[Floats]:
-        return [evidence for part in self.parts for evidence in part.training_statistics(stacks, context)]
+        parts = zip(self.parts, self._seen_by_parts(stacks), strict=True)
+        return [evidence for part, seen in parts for evidence in part.training_statistics(seen, context)]
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
         return dataclasses.replace(self, parts=tuple(part.fitted(evidence) for part in self.parts))

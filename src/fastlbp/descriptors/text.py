@@ -11,6 +11,7 @@ PRESETS = {
     "mbp-pyramid": "mbp:riu2,pyramid=3",
     "lbph": "lbp:8,2,u2,grid=8x8",
     "mrelbp-clbp": "mrelbp+clbp:8,1+clbp:16,2+clbp:24,3",
+    "multiscale-colour": "multiscale+colour:8",
 }
 DEFAULT = "mrelbp-clbp"
 
@@ -18,7 +19,9 @@ _WRAPPERS = {"grid": (), "pyramid": ("combine",), "channels": ("channel_axis",)}
 _PART = re.compile(
     r"(?:(?P<weight>[^*(:]+)\*)?(?:\((?P<inner>.+)\)|(?P<name>[\w-]+))(?::(?P<words>[^():]*))?"
 )
+_NUMBER = r"-?(?:\d+(?:\.\d*)?|\.\d+)(?:e-?\d+)?"
 _LONGEST = 10_000
+_MOST_BRACKETS = 20
 
 
 def parse_descriptor(text: Descriptor | str | dict[str, Any]) -> Descriptor:
@@ -48,8 +51,10 @@ def parse_descriptor(text: Descriptor | str | dict[str, Any]) -> Descriptor:
 
 @lru_cache(maxsize=256)
 def _parse(text: str) -> Descriptor:
-    if len(text) > _LONGEST or text.count("(") > 20:
-        raise ValueError(f"a descriptor's text may have {_LONGEST:,} characters and 20 brackets at most")
+    if len(text) > _LONGEST or text.count("(") > _MOST_BRACKETS:
+        raise ValueError(
+            f"a descriptor's text may have {_LONGEST:,} characters and {_MOST_BRACKETS} brackets at most"
+        )
     try:
         return _sum(re.sub(r"\s*([^\w\s.-])\s*", r"\1", text.strip().lower()))
     except (TypeError, ValueError) as error:
@@ -71,15 +76,17 @@ def _sum(text: str) -> Descriptor:
 def _value(word: str) -> Any:
     if word in ("true", "false", "none"):
         return {"true": True, "false": False, "none": None}[word]
-    if re.fullmatch(r"\d+x\d+", word):
-        return tuple(map(int, word.split("x")))
-    if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?", word):
+    if re.fullmatch(rf"{_NUMBER}(x{_NUMBER})+", word):
+        return tuple(map(_value, word.split("x")))
+    if re.fullmatch(_NUMBER, word):
         return int(word) if word.lstrip("-").isdigit() else float(word)
     return word
 
 
 def _part(text: str) -> Descriptor:
     match = _PART.fullmatch(text)
+    if not match and (colonless := re.fullmatch(r"([^:,]+),(.+)", text)):
+        raise ValueError(f"a colon must come before the arguments, as in '{colonless[1]}:{colonless[2]}'")
     if not match:
         raise ValueError(f"{text!r} is not of the form [weight*]name[:arguments], such as 'lbp:8,1,riu2'")
     positional: list[Any] = []

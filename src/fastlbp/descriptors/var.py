@@ -10,12 +10,13 @@ from typing import Self
 import numpy as np
 
 from fastlbp._core import stages
-from fastlbp._core.plan.graph import Floats, Plane, Statistic
+from fastlbp._core.kernels.definitions import PixelType
+from fastlbp._core.plan.graph import Plane, Statistic
 from fastlbp._core.plan.schedule import Schedule
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import ImageStack
+from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.arguments import check_bool, check_int, check_real
-from fastlbp.descriptors.local import Histogram, OnRing, by_depth
+from fastlbp.descriptors.local import Histogram, OnRing, by_pixel_type
 from fastlbp.descriptors.mappings import checked_mapping, label_names
 
 # VAR is first put on a fixed scale of 1,024 grades to each doubling: its float32 bits, less the last 13.
@@ -47,17 +48,18 @@ class _Quantized(OnRing):
             if len(self.cuts) != self.bins - 1:
                 raise ValueError(f"cuts must hold bins - 1 = {self.bins - 1} values, got {len(self.cuts)}")
 
-    def grades(self, depth: int) -> Plane:
-        image = self.pixels(depth)
-        inputs = [stages.ring_variance(image, self.ring)]
+    def grades(self, pixel_type: PixelType) -> Plane:
+        image = self.pixels(pixel_type)
+        contrast = stages.ring_variance(image, self.ring)
         if self.standardize:
-            inputs.append(stages.spread(Statistic(_reciprocal, (stages.variance(image),)), image))
-        return Plane("grade", 4, tuple(inputs), (_DROPPED_BITS, self.standardize))
+            factor = stages.spread(Statistic(_reciprocal, (stages.variance(image),)), image)
+            contrast = Plane.of("multiply", contrast, factor)
+        return Plane.of("grade", contrast, dropped_bits=_DROPPED_BITS)
 
-    def _contrast_bins(self, depth: int) -> Plane:
+    def _contrast_bins(self, pixel_type: PixelType) -> Plane:
         first_grades = np.array(self.cuts, np.float32).view(np.uint32) >> _DROPPED_BITS
         return stages.look_up(
-            self.grades(depth), np.searchsorted(first_grades, np.arange(_GRADES), side="right")
+            self.grades(pixel_type), np.searchsorted(first_grades, np.arange(_GRADES), side="right")
         )
 
     @property
@@ -70,7 +72,8 @@ class _Quantized(OnRing):
 
     def training_statistics(self, stacks: list[ImageStack], context: RunContext) -> list[Floats]:
         counts = [
-            _census(self, depth).run(alike, context, pooled=True)[0] for depth, alike in by_depth(stacks)
+            _census(self, pixel_type).run(alike, context, pooled=True)[0]
+            for pixel_type, alike in by_pixel_type(stacks)
         ]
         return [np.concatenate(counts)[:, 1:].sum(axis=0)]
 
@@ -86,8 +89,8 @@ class _Quantized(OnRing):
 
 
 @lru_cache(maxsize=16)
-def _census(descriptor: _Quantized, depth: int) -> Schedule:
-    return Schedule([stages.count(descriptor.grades(depth), _GRADES, descriptor.needs.margin)])
+def _census(descriptor: _Quantized, pixel_type: PixelType) -> Schedule:
+    return Schedule([stages.count(descriptor.grades(pixel_type), _GRADES, descriptor.needs.margin)])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,8 +114,8 @@ class VAR(_Quantized, kind="var"):
     def bin_names(self) -> list[str]:
         return [f"var{number}" for number in range(self.bins)]
 
-    def histograms(self, depth: int) -> list[Histogram]:
-        return [Histogram(stages.count(self._contrast_bins(depth), self.bins, self.needs.margin))]
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
+        return [Histogram(stages.count(self._contrast_bins(pixel_type), self.bins, self.needs.margin))]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,6 +142,6 @@ class LBPVAR(_Quantized, kind="lbpvar"):
             f"{label}_var{n}" for label in label_names(self.mapping, self.points) for n in range(self.bins)
         ]
 
-    def histograms(self, depth: int) -> list[Histogram]:
-        both = stages.joint(self.labels(depth, self.mapping), self._contrast_bins(depth), self.bins)
+    def histograms(self, pixel_type: PixelType) -> list[Histogram]:
+        both = stages.joint(self.labels(pixel_type, self.mapping), self._contrast_bins(pixel_type), self.bins)
         return [Histogram(stages.count(both, self.size, self.needs.margin))]

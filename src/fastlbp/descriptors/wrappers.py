@@ -9,12 +9,13 @@ from typing import Self
 
 import numpy as np
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import ImageStack
+from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp.descriptors.base import Descriptor, Term
 from fastlbp.descriptors.sums import Sum
 from fastlbp.descriptors.text import parse_descriptor
+
+_MOST_NESTED = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +26,13 @@ class Wrapper(Descriptor):
 
     def __post_init__(self) -> None:
         self._set(descriptor=parse_descriptor(self.descriptor))
+        if self.nesting > _MOST_NESTED:
+            raise ValueError(f"grids, pyramids and channels may be nested {_MOST_NESTED} deep at most")
         self._check_size()
+
+    @property
+    def nesting(self) -> int:
+        return 1 + self.descriptor.nesting
 
     @property
     @abstractmethod
@@ -53,6 +60,10 @@ class Wrapper(Descriptor):
     @property
     def size(self) -> int:
         return self._repeats * self.descriptor.size
+
+    @property
+    def leaves(self) -> tuple[Descriptor, ...]:
+        return self.descriptor.leaves
 
     @property
     def footprint(self) -> int:

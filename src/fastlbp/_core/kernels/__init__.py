@@ -1,1 +1,1 @@
-"""Leaf loops, compiled once for each depth of pixel and each instruction set."""
+"""Leaf loops, compiled once for each pixel_type of pixel and each instruction set."""

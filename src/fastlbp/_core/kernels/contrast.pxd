@@ -1,7 +1,8 @@
 # Readers of a ring that measure contrast: how far the samples lie from each other, or from the centre.
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
-from fastlbp._core.kernels.ring cimport Block, Neighbour, clear_codes, difference, excess, load_rows, store_codes
+from fastlbp._core.kernels.definitions cimport Neighbour
+from fastlbp._core.kernels.ring cimport Block, clear_codes, difference, excess, load_rows, store_codes
 from fastlbp._core.kernels.vector cimport (
     ROWS, absolute, all_real, cell_pixel, load_cell, load_real, real, set_if_real_ge, single, store_real, to_real,
     vbits, vcell, vreal,
@@ -9,10 +10,18 @@ from fastlbp._core.kernels.vector cimport (
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
 
+cdef struct Variance:
+    int64_t east_column  # of the pixel that weighs most in the first sample
+
+
+cdef struct Distant:
+    int64_t side  # 1 for samples above the centre, -1 for those below it, and 0 for either
+
+
 cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:
     """VAR, in two passes over the samples.
 
-    They are measured from a pixel on the ring, args[0] columns east, not from the centre: a dead centre among
+    They are measured from a pixel on the east of the ring, not from the centre: a dead centre among
     bright pixels would leave a float no digits for the ring's own small differences.
     """
     cdef vreal* samples = <vreal*>work_of(stage, tile)
@@ -25,7 +34,7 @@ cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block
     cdef Py_ssize_t p
     cdef int r
     load_rows(block.centre, tile.pitch, centre)
-    load_rows(block.centre + stage.args[0], tile.pitch, east)
+    load_rows(block.centre + (<Variance*>stage.parameters).east_column, tile.pitch, east)
     for r in range(ROWS):
         mean[r] = all_real(0)
         squares[r] = all_real(0)
@@ -99,10 +108,11 @@ cdef inline void code_distant(
 
 
 cdef inline void read_distant(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:
-    """Codes of the samples at least a threshold from the centre: above it (args[0] = 1), below (-1), or either."""
-    if stage.args[0] > 0:
+    """Codes of the samples at least a threshold from the centre. Each side gets a loop of its own."""
+    cdef int64_t side = (<Distant*>stage.parameters).side
+    if side > 0:
         code_distant(stage, tile, block, 1)
-    elif stage.args[0] < 0:
+    elif side < 0:
         code_distant(stage, tile, block, -1)
     else:
         code_distant(stage, tile, block, 0)

@@ -1,8 +1,9 @@
 # From codes and other planes to labels, pixel by pixel.
 from libc.math cimport fabs
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from fastlbp._core.kernels.definitions cimport LABEL8, LABEL16
 from fastlbp._core.kernels.vector cimport (
     VECTOR_BYTES, WIDE, all_word, exponent, if_zero, load_word, multiply_add, negative, pixel, real, store_word,
     vword,
@@ -15,6 +16,26 @@ ctypedef fused key:
     uint32_t
 
 
+cdef struct CodeLength:
+    int64_t points
+
+
+cdef struct LookUp:
+    int64_t table_length
+
+
+cdef struct Joining:
+    int64_t second_bins
+
+
+cdef struct Grading:
+    int64_t dropped_bits
+
+
+cdef inline Py_ssize_t points_of(const Stage* stage) noexcept nogil:
+    return (<CodeLength*>stage.parameters).points
+
+
 cdef inline void label_runs(
     const Stage* stage, const Tile* tile, uint32_t words, bint by_start
 ) noexcept nogil:
@@ -22,7 +43,7 @@ cdef inline void label_runs(
     starts and ends, so there is no table, and P may be in the hundreds."""
     cdef const uint32_t* codes = <uint32_t*>input_of(stage, tile, 0)
     cdef uint32_t* labels = <uint32_t*>output_of(stage, tile)
-    cdef uint32_t points = stage.args[0], last_bit = (points - 1) & 31, w
+    cdef uint32_t points = points_of(stage), last_bit = (points - 1) & 31, w
     cdef uint32_t last_mask = <uint32_t>0xFFFFFFFFU >> (31 - last_bit)
     cdef uint32_t zeros_label = points * (points - 1) if by_start else 0
     cdef vword code, carry, previous, rises, falls, seen, more, start, end, ones, label, last
@@ -56,47 +77,61 @@ cdef inline void label_runs(
 
 
 cdef inline void label_uniform(const Stage* stage, const Tile* tile, bint by_start) noexcept nogil:
-    if stage.args[0] <= 32:
+    if points_of(stage) <= 32:
         label_runs(stage, tile, 1, by_start)
     else:
-        label_runs(stage, tile, (stage.args[0] + 31) // 32, by_start)
+        label_runs(stage, tile, (points_of(stage) + 31) // 32, by_start)
 
 
 cdef inline void label_riu2(const Stage* stage, Tile* tile) noexcept nogil:
-    """args: the bits in a code."""
     label_uniform(stage, tile, False)
 
 
 cdef inline void label_u2(const Stage* stage, Tile* tile) noexcept nogil:
-    """args: the bits in a code."""
     label_uniform(stage, tile, True)
 
 
 cdef inline void look_up_keys(const key* keys, const Stage* stage, const Tile* tile) noexcept nogil:
     cdef const uint32_t* table = <const uint32_t*>stage.table
     cdef uint32_t* labels = <uint32_t*>output_of(stage, tile)
-    cdef uint32_t last = stage.args[0] - 1
+    cdef uint32_t last = (<LookUp*>stage.parameters).table_length - 1
     cdef Py_ssize_t i
     for i in range(tile.height * tile.stride):
         labels[i] = table[min(<uint32_t>keys[i], last)]  # the padding holds anything
 
 
 cdef inline void look_up(const Stage* stage, Tile* tile) noexcept nogil:
-    """args: the table's length, and the bytes in a key."""
-    if stage.args[1] == 1:
+    if stage.input_types[0] == LABEL8:
         look_up_keys(<const uint8_t*>input_of(stage, tile, 0), stage, tile)
-    elif stage.args[1] == 2:
+    elif stage.input_types[0] == LABEL16:
         look_up_keys(<const uint16_t*>input_of(stage, tile, 0), stage, tile)
     else:
         look_up_keys(<const uint32_t*>input_of(stage, tile, 0), stage, tile)
 
 
+cdef inline void widen_labels(const Stage* stage, Tile* tile) noexcept nogil:
+    """The same labels in 32 bits. The input may be an image whose pixels are labels."""
+    cdef const void* narrow = input_of(stage, tile, 0)
+    cdef uint32_t* labels = <uint32_t*>output_of(stage, tile)
+    cdef Py_ssize_t stride = tile.stride, pitch = tile.pitch, i, y
+    if stage.input_types[0] == LABEL8:
+        for i in range(tile.area):
+            labels[i] = (<const uint8_t*>narrow)[i]
+    elif stage.input_types[0] == LABEL16:
+        for i in range(tile.area):
+            labels[i] = (<const uint16_t*>narrow)[i]
+    else:
+        for y in range(tile.height):
+            for i in range(stride):
+                labels[y * stride + i] = <int32_t>(<const pixel*>narrow)[y * pitch + i]
+
+
 cdef inline void join_labels(const Stage* stage, Tile* tile) noexcept nogil:
-    """The bin of a joint histogram: first * args[0] + second."""
+    """The bin of a joint histogram: first * second_bins + second."""
     cdef const uint32_t* first = <uint32_t*>input_of(stage, tile, 0)
     cdef const uint32_t* second = <uint32_t*>input_of(stage, tile, 1)
     cdef uint32_t* labels = <uint32_t*>output_of(stage, tile)
-    cdef uint32_t bins = stage.args[0]
+    cdef uint32_t bins = (<Joining*>stage.parameters).second_bins
     cdef Py_ssize_t i
     for i in range(tile.area):
         labels[i] = first[i] * bins + second[i]
@@ -111,26 +146,32 @@ cdef inline void join_words(const Stage* stage, Tile* tile) noexcept nogil:
         codes[i] = <uint64_t>words[area + i] << 32 | words[i]
 
 
-cdef inline void grade(const Stage* stage, Tile* tile) noexcept nogil:
-    """A fine logarithmic scale: the float32 bits of a value, less the last args[0]. With args[1], the value
-    is first multiplied by a second plane."""
+cdef inline void multiply(const Stage* stage, Tile* tile) noexcept nogil:
     cdef const real* values = <real*>input_of(stage, tile, 0)
-    cdef const real* gains = <real*>input_of(stage, tile, 1)
+    cdef const real* factors = <real*>input_of(stage, tile, 1)
+    cdef real* products = <real*>output_of(stage, tile)
+    cdef Py_ssize_t i
+    for i in range(tile.area):
+        products[i] = values[i] * factors[i]
+
+
+cdef inline void grade(const Stage* stage, Tile* tile) noexcept nogil:
+    """Put values on a fine logarithmic scale: the bits that each has as a float32, less the last few."""
+    cdef const real* values = <real*>input_of(stage, tile, 0)
     cdef uint32_t* grades = <uint32_t*>output_of(stage, tile)
-    cdef uint32_t bits, dropped = stage.args[0]
-    cdef bint scaled = stage.args[1]
+    cdef uint32_t bits, dropped = (<Grading*>stage.parameters).dropped_bits
     cdef float value
     cdef Py_ssize_t i
     for i in range(tile.area):
-        value = values[i] * gains[i] if scaled else values[i]
+        value = values[i]
         memcpy(&bits, &value, 4)
         grades[i] = (bits & 0x7FFFFFFF) >> dropped
 
 
-cdef inline void reach_level(const Stage* stage, Tile* tile) noexcept nogil:
-    """1 where a pixel is at least the level in a second plane."""
+cdef inline void reach_threshold(const Stage* stage, Tile* tile) noexcept nogil:
+    """1 where a pixel is at least the threshold in a second plane."""
     cdef const pixel* pixels = <pixel*>input_of(stage, tile, 0)
-    cdef const real* levels = <real*>input_of(stage, tile, 1)
+    cdef const real* thresholds = <real*>input_of(stage, tile, 1)
     cdef uint32_t* labels = <uint32_t*>output_of(stage, tile)
     cdef Py_ssize_t stride = tile.stride, pitch = tile.pitch, y, x
     cdef double tolerance = tile.format.tolerance
@@ -140,4 +181,4 @@ cdef inline void reach_level(const Stage* stage, Tile* tile) noexcept nogil:
             value = pixels[y * pitch + x]
             if WIDE:
                 value += tolerance * fabs(value)
-            labels[y * stride + x] = value >= levels[y * stride + x]
+            labels[y * stride + x] = value >= thresholds[y * stride + x]

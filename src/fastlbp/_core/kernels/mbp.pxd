@@ -5,13 +5,17 @@
 #
 # This is so little arithmetic that copying a tile in and out would take as long. So where it can, it reads the
 # user's image and writes the user's map in place.
-from libc.stdint cimport uint16_t
+from libc.stdint cimport int64_t, uint16_t
 
 from fastlbp._core.kernels.load cimport can_borrow
 from fastlbp._core.kernels.vector cimport (
     PIXELS, higher, load_pixel, lower, no_flags, pixel, set_if_pixel_ge, store_flags, vflags, vpixel,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, map_corner, output_of
+
+
+cdef struct MedianCode:
+    int64_t is_map  # the codes themselves are the map that is wanted
 
 
 cdef struct Three:
@@ -72,7 +76,6 @@ cdef inline void code_squares(
 
 
 cdef inline void code_median(const Stage* stage, Tile* tile) noexcept nogil:
-    """args: whether the codes themselves are the map."""
     cdef const pixel* pixels = <pixel*>input_of(stage, tile, 0)
     cdef uint16_t* codes = <uint16_t*>output_of(stage, tile)
     cdef Py_ssize_t pitch = tile.pitch, stride = tile.stride
@@ -80,6 +83,6 @@ cdef inline void code_median(const Stage* stage, Tile* tile) noexcept nogil:
     if can_borrow(tile):
         pitch, height, width = tile.image.row_step // <Py_ssize_t>sizeof(pixel), tile.height, tile.width
         pixels = <pixel*>tile.image.data + tile.top * pitch + tile.left
-        if stage.args[0]:
-            codes, stride, tile.drawn = <uint16_t*>map_corner(tile), tile.map.row_step // 2, True
+        if (<MedianCode*>stage.parameters).is_map:
+            codes, stride, tile.map_written = <uint16_t*>map_corner(tile), tile.map.row_step // 2, True
     code_squares(pixels, pitch, codes, stride, height, width)

@@ -1,6 +1,7 @@
 # The median filter: a network of comparators, each applied to a run of pixels, so that nothing branches.
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
+from fastlbp._core.kernels.definitions cimport MEDIAN_RUN_BYTES
 from fastlbp._core.kernels.vector cimport PIXELS, higher, load_pixel, lower, pixel, store_pixel, vpixel
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
@@ -11,12 +12,14 @@ cdef struct Comparator:
     int32_t low, high  # negative if that result is not needed
 
 
-cdef enum:
-    SLOT_BYTES = 256  # as in networks.py
+cdef struct Network:
+    int64_t size  # of the square
+    int64_t steps  # comparators in the table
+    int64_t result  # the place where they leave the median
 
 
 cdef inline Py_ssize_t slot_length() noexcept nogil:
-    return SLOT_BYTES // sizeof(pixel)
+    return MEDIAN_RUN_BYTES // sizeof(pixel)
 
 
 cdef inline void copy_slot(pixel* to, const pixel* source) noexcept nogil:
@@ -37,26 +40,24 @@ cdef inline void exchange(pixel* room, Comparator step, bint keep_low, bint keep
 
 
 cdef inline void filter_median(const Stage* stage, Tile* tile) noexcept nogil:
-    """The median of args[0] x args[0] pixels, by args[1] comparators that leave it at place args[2].
-
-    The padded plane is taken as one long row, a slot's length at a time.
-    """
-    cdef const Comparator* network = <const Comparator*>stage.table
+    """The padded plane is taken as one long row, a slot's length at a time."""
+    cdef Network network = (<Network*>stage.parameters)[0]
+    cdef const Comparator* comparators = <const Comparator*>stage.table
     cdef const pixel* pixels = <pixel*>input_of(stage, tile, 0)
     cdef pixel* room = <pixel*>work_of(stage, tile)
-    cdef Py_ssize_t size = stage.args[0], steps = stage.args[1], half = size // 2, pitch = tile.pitch
+    cdef Py_ssize_t size = network.size, steps = network.steps, half = size // 2, pitch = tile.pitch
     cdef Py_ssize_t at = -stage.beyond * (pitch + 1), i
     cdef Comparator step
     while at < (tile.height + stage.beyond) * pitch:
         for i in range(size):
             copy_slot(room + i * slot_length(), pixels + at + (i - half) * pitch - half)
         for i in range(steps):
-            step = network[i]
+            step = comparators[i]
             if step.low < 0:
                 exchange(room, step, False, True)
             elif step.high < 0:
                 exchange(room, step, True, False)
             else:
                 exchange(room, step, True, True)
-        copy_slot(<pixel*>output_of(stage, tile) + at, room + stage.args[2])
+        copy_slot(<pixel*>output_of(stage, tile) + at, room + network.result)
         at += slot_length() - (size - 1)

@@ -1,15 +1,18 @@
-# The commonest ring, (8, 1) on 8-bit pixels, in lanes half as wide as the general one needs, and labels of
-# eight bits in bytes.
+# The commonest ring, (8, 1) on 8-bit pixels, in lanes half as wide as the general one needs.
 #
 # A diagonal sample weighs its corner by n and the two pixels beside it by m. It is at least the centre when
 # corner + floor(s * m / n) is, where s is the sum of those two less twice the centre. For the 1,021 values that
 # s can take, rings.py finds a 16-bit factor that gives the same floor. So these are the general ring's codes.
-from libc.stdint cimport int16_t, uint8_t, uint16_t
+from libc.stdint cimport int16_t, int64_t, uint8_t
 
 from fastlbp._core.kernels.vector cimport (
     VECTOR_BYTES, all_short, even_bytes, multiply_high, odd_bytes, set_if_short_ge, store_short, vshort,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of
+
+
+cdef struct Nearby:
+    int64_t factor
 
 
 cdef inline void load_columns(const uint8_t* at, vshort* columns) noexcept nogil:
@@ -33,11 +36,11 @@ cdef inline vshort add_code(
 
 
 cdef inline void code_nearby(const Stage* stage, Tile* tile) noexcept nogil:
-    """args: the factor. Vectors go from right to left, so that the last, which may be too long, comes first."""
+    """Vectors go from right to left, so that the last, which may be too long, comes first."""
     cdef const uint8_t* pixels = <uint8_t*>input_of(stage, tile, 0)
     cdef uint8_t* codes = <uint8_t*>output_of(stage, tile)
     cdef Py_ssize_t pitch = tile.pitch, stride = tile.stride, height = tile.height, x, y, i
-    cdef vshort factor = all_short(<int16_t>stage.args[0]), code
+    cdef vshort factor = all_short(<int16_t>(<Nearby*>stage.parameters).factor), code
     cdef vshort north[4]
     cdef vshort row[4]
     cdef vshort south[4]
@@ -50,48 +53,3 @@ cdef inline void code_nearby(const Stage* stage, Tile* tile) noexcept nogil:
             store_short(<int16_t*>(codes + y * stride + x), add_code(code, north + 1, row + 1, south + 1, factor, 8))
             for i in range(4):
                 north[i], row[i] = row[i], south[i]
-
-
-cdef inline uint8_t ones_in(uint8_t code) noexcept nogil:
-    code -= code >> 1 & 0x55
-    code = (code & 0x33) + (code >> 2 & 0x33)
-    return <uint8_t>(code + (code >> 4)) & 0x0F
-
-
-cdef inline uint8_t rises_in(uint8_t code) noexcept nogil:
-    """A bit for each run of ones, where it starts."""
-    return code & ~<uint8_t>(<uint8_t>(code + code) + (code >> 7))
-
-
-cdef inline bint several(uint8_t bits) noexcept nogil:
-    return <uint8_t>(bits & (bits - 1)) != 0
-
-
-cdef inline void label_byte_riu2(const Stage* stage, Tile* tile) noexcept nogil:
-    cdef const uint8_t* codes = <uint8_t*>input_of(stage, tile, 0)
-    cdef uint8_t* labels = <uint8_t*>output_of(stage, tile)
-    cdef Py_ssize_t i
-    for i in range(tile.area):
-        labels[i] = 9 if several(rises_in(codes[i])) else ones_in(codes[i])
-
-
-cdef inline void label_byte_u2(const Stage* stage, Tile* tile) noexcept nogil:
-    cdef const uint8_t* codes = <uint8_t*>input_of(stage, tile, 0)
-    cdef uint8_t* labels = <uint8_t*>output_of(stage, tile)
-    cdef uint8_t rises, run, constant
-    cdef Py_ssize_t i
-    for i in range(tile.area):
-        rises = rises_in(codes[i])
-        run, constant = 8 * ones_in(codes[i]) - 8 + ones_in(rises - 1), 56 + (codes[i] & 1)
-        labels[i] = 58 if several(rises) else run if rises else constant
-
-
-cdef inline void label_median_uniform(const Stage* stage, Tile* tile) noexcept nogil:
-    """Of nine-bit codes: 8 * centre + ones - 1 for one run of ones, and 16 otherwise."""
-    cdef const uint16_t* codes = <uint16_t*>input_of(stage, tile, 0)
-    cdef uint8_t* labels = <uint8_t*>output_of(stage, tile)
-    cdef uint8_t label
-    cdef Py_ssize_t i
-    for i in range(tile.area):
-        label = ones_in(<uint8_t>codes[i]) + <uint8_t>(codes[i] >> 5 & 8) - 1
-        labels[i] = 16 if several(rises_in(<uint8_t>codes[i])) else label

@@ -5,25 +5,16 @@
 # one row's cell is the upper half of the next row's, which saves nearly half of the loads.
 #
 # Whatever else is wanted from the same samples is a *reader*: a stage that the ring calls with each block.
-from libc.stdint cimport int16_t, int32_t, uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
+from fastlbp._core.kernels.definitions cimport Neighbour
+from fastlbp._core.kernels.labels cimport points_of
 from fastlbp._core.kernels.vector cimport (
     LANES, ROWS, WIDE, absolute, all_real, all_word, as_cell, as_real, as_word, cell, cell_floor,
     cell_pixel, cell_times, load_cell, multiply_add, no_bits, set_if_cell_ge, single, store_bits, to_real,
     vbits, vcell, vreal, vword,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
-
-
-# One row of the table that rings.py builds.
-cdef struct Neighbour:
-    int32_t row, column  # of the cell's upper left pixel
-    int16_t weights[4]  # upper right, upper left, lower right, lower left: the order of narrow cells in memory
-    int32_t total  # of the weights; 1 means that the upper left pixel is the sample
-    uint32_t bit  # in its word
-    int32_t turn  # which neighbour of the same word is coded in this one's turn: those of equal total follow each other
-    float scale  # from a weighted sum of differences to grey levels
-    float centre_share  # the centre's own weight in the sample, less the least on the ring
 
 
 cdef struct Block:
@@ -123,7 +114,7 @@ cdef inline void code_block(
     const Block* block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint split_sums
 ) noexcept nogil:
     """One word of the block's codes: up to 32 neighbours from `first` on."""
-    cdef Py_ssize_t pitch = tile.pitch, turn, p
+    cdef Py_ssize_t pitch = tile.pitch, position, p
     cdef vcell centre[ROWS]
     cdef vcell limits[ROWS]  # what a sum must reach
     cdef vcell sums[ROWS]
@@ -134,8 +125,8 @@ cdef inline void code_block(
     load_rows(block.centre, pitch, centre)
     clear_codes(codes)
     load_rows(block.centre, pitch, limits)
-    for turn in range(first, min(first + 32, block.points)):
-        p = block.ring[turn].turn
+    for position in range(first, min(first + 32, block.points)):
+        p = block.ring[position].order
         n = &block.ring[p]
         if n.total != total:
             total = n.total
@@ -161,7 +152,7 @@ cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums,
     cdef Py_ssize_t y, x, word, reader
     cdef Block block
     block.ring = <const Neighbour*>stage.table
-    block.points = stage.args[0]
+    block.points = points_of(stage)
     block.sums = <vcell*>work_of(stage, tile)
     for y from 0 <= y < tile.height by ROWS:
         for x from 0 <= x < tile.width by LANES:
@@ -175,7 +166,7 @@ cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums,
 
 
 cdef inline void sample_ring(const Stage* stage, Tile* tile) noexcept nogil:
-    """Codes of args[0] bits, as one core plane for each 32. The flags are constants for the compiler's sake."""
+    """The codes, as one core plane for each 32 bits. The flags are constants for the compiler's sake."""
     if WIDE and tile.format.split_sums:
         code_tile(stage, tile, True, True)
     elif stage.readers:

@@ -1,8 +1,9 @@
 # scikit-image's sampler, rounding and all. Its weights come from the absolute coordinate, so they change
-# with the position, and it interpolates along the columns first. Only the 64-bit depth runs it.
+# with the position, and it interpolates along the columns first. It runs on float64 pixels alone.
 from libc.math cimport NAN, floor
 from libc.stdint cimport uint32_t, uint64_t
 
+from fastlbp._core.kernels.labels cimport points_of
 from fastlbp._core.kernels.ring cimport clear_codes, store_codes
 from fastlbp._core.kernels.vector cimport (
     LANES, ROWS, all_real, load_real, real, set_if_real_ge, store_real, vbits, vreal,
@@ -23,7 +24,7 @@ cdef inline void place_taps(const Stage* stage, const Tile* tile, Py_ssize_t y, 
     cdef const double* offsets = <const double*>stage.table
     cdef double row, column
     cdef Py_ssize_t p, r
-    for p in range(stage.args[0]):
+    for p in range(points_of(stage)):
         row, column = offsets[2 * p], offsets[2 * p + 1]
         for r in range(ROWS):
             taps[p].south[r] = (tile.top + y + r + row) - (tile.top + y + r + floor(row))
@@ -62,10 +63,10 @@ cdef inline void interpolate(
 
 
 cdef inline void code_rounded(const Stage* stage, Tile* tile) noexcept nogil:
-    """Codes of args[0] bits, as one core plane for each 32."""
+    """The codes, as one core plane for each 32 bits."""
     cdef Tap* taps = <Tap*>work_of(stage, tile)
     cdef uint32_t* words = <uint32_t*>output_of(stage, tile)
-    cdef Py_ssize_t points = stage.args[0], pitch = tile.pitch, y, x, word, p, r
+    cdef Py_ssize_t points = points_of(stage), pitch = tile.pitch, y, x, word, p, r
     cdef const real* centre
     cdef vreal samples[ROWS]
     cdef vbits codes[ROWS]
@@ -88,7 +89,7 @@ cdef inline void variance_rounded(const Stage* stage, Tile* tile) noexcept nogil
     """In one pass, and NaN where that gives 0."""
     cdef Tap* taps = <Tap*>work_of(stage, tile)
     cdef real* variances = <real*>output_of(stage, tile)
-    cdef vreal points = all_real(stage.args[0]), columns
+    cdef vreal points = all_real(points_of(stage)), columns
     cdef vreal samples[ROWS]
     cdef vreal total[ROWS]
     cdef vreal squares[ROWS]
@@ -99,7 +100,7 @@ cdef inline void variance_rounded(const Stage* stage, Tile* tile) noexcept nogil
             columns = columns_from(tile.left + x)
             for r in range(ROWS):
                 total[r], squares[r] = all_real(0), all_real(0)
-            for p in range(stage.args[0]):
+            for p in range(points_of(stage)):
                 interpolate(
                     &taps[p], <real*>input_of(stage, tile, 0) + y * tile.pitch + x, tile.pitch, columns, samples)
                 for r in range(ROWS):
@@ -112,11 +113,11 @@ cdef inline void variance_rounded(const Stage* stage, Tile* tile) noexcept nogil
 
 
 cdef inline void rotate_to_least(const Stage* stage, Tile* tile) noexcept nogil:
-    """The least rotation of each code of args[0] bits, in a 64-bit plane."""
+    """The least rotation of each code."""
     cdef const uint32_t* words = <uint32_t*>input_of(stage, tile, 0)
     cdef uint64_t* smallest
     cdef uint64_t codes[128]
-    cdef Py_ssize_t points = stage.args[0], start, i, _
+    cdef Py_ssize_t points = points_of(stage), start, i, _
     for start in range(0, tile.area, 128):
         smallest = <uint64_t*>output_of(stage, tile) + start
         for i in range(128):

@@ -1,9 +1,10 @@
 # Where a patch of a tile ends up: in its ROI's totals, or in a map.
 #
 # Floating-point sums are taken in an order that depends on the patch alone, never on the vector width.
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from fastlbp._core.kernels.definitions cimport LABEL8, LABEL16, LABEL64, REAL, PlaneType
 from fastlbp._core.kernels.vector cimport (
     VECTOR_BYTES, all_byte, count_equal, load_byte, pixel, real, sum_bytes, vbyte,
 )
@@ -32,6 +33,14 @@ ctypedef fused mapped:
     uint64_t
     float
     double
+
+
+cdef struct Counting:
+    int64_t bins
+
+
+cdef struct Storing:
+    int64_t as_float  # the map is float64 although the plane holds labels
 
 
 cdef inline void count_by_comparing(
@@ -78,6 +87,10 @@ cdef inline void scatter(
     for y in range(patch.top, patch.top + patch.height):
         at = y * stride + patch.left
         end = at + patch.width
+        while at + 16 <= end:
+            for turn in range(16):
+                add_label(labels, weights, counted, at + turn, tables + turn % 4 * apart)
+            at += 16
         while at + 4 <= end:
             for turn in range(4):
                 add_label(labels, weights, counted, at + turn, tables + turn * apart)
@@ -91,23 +104,23 @@ cdef inline void add_labels(
     const label* labels, const real* weights, Py_ssize_t bins, total* tables, const Tile* tile, const Patch* patch
 ) noexcept nogil:
     cdef double* totals = patch.totals
-    cdef Py_ssize_t b
+    cdef Py_ssize_t apart = 256 if label is uint8_t else bins, b  # a constant spares each addition an index
     if patch.height * patch.width < 2 * bins:  # not worth clearing the tables
         scatter(labels, weights, patch.counted, totals, 0, tile.stride, patch)
         return
-    memset(tables, 0, 4 * bins * sizeof(total))
+    memset(tables, 0, 4 * apart * sizeof(total))
     if patch.counted:
-        scatter(labels, weights, patch.counted, tables, bins, tile.stride, patch)
+        scatter(labels, weights, patch.counted, tables, apart, tile.stride, patch)
     else:
-        scatter(labels, weights, <const uint8_t*>NULL, tables, bins, tile.stride, patch)
+        scatter(labels, weights, <const uint8_t*>NULL, tables, apart, tile.stride, patch)
     for b in range(bins):
-        totals[b] += (tables[b] + tables[bins + b]) + (tables[2 * bins + b] + tables[3 * bins + b])
+        totals[b] += (tables[b] + tables[apart + b]) + (tables[2 * apart + b] + tables[3 * apart + b])
 
 
 cdef inline void count_plane(
     const label* labels, const Stage* stage, const Tile* tile, const Patch* patch
 ) noexcept nogil:
-    cdef Py_ssize_t bins = stage.args[0]
+    cdef Py_ssize_t bins = (<Counting*>stage.parameters).bins
     if 2 * bins <= 3 * VECTOR_BYTES and patch.height * patch.width >= 8 * bins and patch.width >= 4:
         count_by_comparing(labels, bins, <uint8_t*>work_of(stage, tile), tile, patch)
     else:
@@ -115,20 +128,19 @@ cdef inline void count_plane(
 
 
 cdef inline void count_labels(const Stage* stage, const Tile* tile, const Patch* patch) noexcept nogil:
-    """args: the number of bins, and the bytes in a label."""
-    if stage.args[1] == 1:
+    if stage.input_types[0] == LABEL8:
         count_plane(<const uint8_t*>input_of(stage, tile, 0), stage, tile, patch)
-    elif stage.args[1] == 2:
+    elif stage.input_types[0] == LABEL16:
         count_plane(<const uint16_t*>input_of(stage, tile, 0), stage, tile, patch)
     else:
         count_plane(<const uint32_t*>input_of(stage, tile, 0), stage, tile, patch)
 
 
 cdef inline void count_weighted(const Stage* stage, const Tile* tile, const Patch* patch) noexcept nogil:
-    """The sum of a second plane under each of args[0] labels."""
+    """The sum of a second plane under each label."""
     cdef const real* weights = <real*>input_of(stage, tile, 1)
     if weights:  # always so; the compiler then drops the test from the loops
-        add_labels(<const uint32_t*>input_of(stage, tile, 0), weights, stage.args[0],
+        add_labels(<const uint32_t*>input_of(stage, tile, 0), weights, (<Counting*>stage.parameters).bins,
                    <double*>work_of(stage, tile), tile, patch)
 
 
@@ -145,11 +157,11 @@ cdef inline double add_columns(const double* columns, Py_ssize_t width) noexcept
 
 
 cdef inline void sum_moments(const Stage* stage, const Tile* tile, const Patch* patch) noexcept nogil:
-    """The sums of pixel - c and of its square, where c is statistic args[0], or 0 if that is negative."""
+    """The sums of pixel - c and of its square, where c is the stage's statistic, or 0 if it has none."""
     cdef Py_ssize_t width = round_up(patch.width, 64), y, x
     cdef double* sums = <double*>work_of(stage, tile)
     cdef double* squares = sums + width
-    cdef double about = patch.statistics[stage.args[0]] if stage.args[0] >= 0 else 0, value
+    cdef double about = patch.statistics[stage.statistic] if stage.statistic >= 0 else 0, value
     cdef const uint8_t* counted = patch.counted
     cdef const pixel* pixels
     memset(sums, 0, 2 * width * sizeof(double))
@@ -194,26 +206,38 @@ cdef inline void copy_rows(const computed* plane, mapped* corner, const Tile* ti
                 row[min(x, width - 64) + i] = <mapped>values[min(x, width - 64) + i]
 
 
+cdef inline void store_missing(const Tile* tile, const uint8_t* counted) noexcept nogil:
+    cdef Py_ssize_t width = tile.width, stride = tile.stride, y, x
+    cdef char* row
+    for y in range(tile.height):
+        row = tile.map_missing.data + (tile.top + y) * tile.map_missing.row_step + tile.left
+        for x in range(width):
+            row[x] = not counted[y * stride + x] if counted else 0
+
+
 cdef inline void store_map(const Stage* stage, const Tile* tile, const Patch* patch) noexcept nogil:
-    """args: the bytes in an item of the plane (0 for reals), and whether the map is floating."""
     cdef const void* plane = input_of(stage, tile, 0)
-    cdef Py_ssize_t computed_size = stage.args[0], mapped_size = tile.map.itemsize
+    cdef PlaneType plane_type = stage.input_types[0]
+    cdef bint as_float = (<Storing*>stage.parameters).as_float
+    cdef Py_ssize_t mapped_size = tile.map.itemsize
     cdef char* corner = map_corner(tile)
-    if tile.drawn:
+    if tile.map_missing.data:
+        store_missing(tile, patch.counted)
+    if tile.map_written:
         return
-    if computed_size == 0 and mapped_size == 4:
+    if plane_type == REAL and mapped_size == 4:
         copy_rows[real, float](<const real*>plane, <float*>corner, tile)
-    elif computed_size == 0:
+    elif plane_type == REAL:
         copy_rows[real, double](<const real*>plane, <double*>corner, tile)
-    elif computed_size == 1:
+    elif plane_type == LABEL8:
         copy_rows(<const uint8_t*>plane, <uint8_t*>corner, tile)
-    elif computed_size == 2:
+    elif plane_type == LABEL16:
         copy_rows(<const uint16_t*>plane, <uint16_t*>corner, tile)
-    elif computed_size == 8 and stage.args[1]:
+    elif plane_type == LABEL64 and as_float:
         copy_rows(<const uint64_t*>plane, <double*>corner, tile)
-    elif computed_size == 8:
+    elif plane_type == LABEL64:
         copy_rows(<const uint64_t*>plane, <uint64_t*>corner, tile)
-    elif stage.args[1]:
+    elif as_float:
         copy_rows(<const uint32_t*>plane, <double*>corner, tile)
     elif mapped_size == 1:
         copy_rows(<const uint32_t*>plane, <uint8_t*>corner, tile)

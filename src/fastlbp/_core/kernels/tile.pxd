@@ -1,16 +1,16 @@
 # What the driver and the kernels say to each other.
 #
-# A tile's intermediate results are planes in one scratch buffer. Pixels, and images filtered from them, are
-# *padded* planes: they reach past the tile on every side, and their rows are `pitch` items apart. All others
-# are *core* planes, with rows `stride` items apart. Either kind is addressed from the tile's first pixel and
-# has room for whole vectors, so a kernel may compute items that nobody reads.
-from libc.stdint cimport uint8_t, uint64_t
+# An image is processed a tile at a time, and a tile's intermediate results are planes in one scratch buffer.
+# Pixels, and images filtered from them, are *padded* planes: they reach past the tile on every side, and their
+# rows are `pitch` items apart. All others are *core* planes, with rows `stride` items apart. Either kind is
+# addressed from the tile's first pixel and has room for whole vectors, so a kernel may compute items that
+# nobody reads.
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from fastlbp._core.kernels.definitions cimport MOST_INPUTS, MOST_PARAMETERS, PlaneType
 
 
-cdef enum Border:
-    VALID, CONSTANT, EDGE, REFLECT, SYMMETRIC, WRAP
-
-
+# A two-dimensional array in the user's memory.
 cdef struct Raster:
     char* data
     Py_ssize_t row_step  # in bytes
@@ -18,19 +18,20 @@ cdef struct Raster:
     Py_ssize_t itemsize
 
 
+# How an image's numbers are brought into the range of the kernels' pixel type.
 cdef struct Format:
     bint floating
-    uint64_t offset  # taken off integer pixels, modulo 2^64, so that they fit the kernels' depth
+    uint64_t offset  # subtracted from integer pixels, modulo 2^64
     double zero  # what a pixel of 0 becomes
     double tolerance  # a sample this near the centre, relatively, is a tie
-    bint split_sums  # integers so far apart that a weighted difference passes 2^53
+    bint split_sums  # the integers are so far apart that a weighted difference passes 2^53
 
 
-# A rectangle of the tile that belongs to one image, window, cell or region.
+# A rectangle of the tile that belongs to one ROI: an image, a window, a cell of a grid or a region.
 cdef struct Patch:
     Py_ssize_t top, left, height, width
     double* totals  # its ROI's row of the result
-    const double* statistics  # its ROI's statistics from earlier passes
+    const double* statistics  # its ROI's statistics, from earlier passes
     const uint8_t* counted  # a core plane of 0 and 1, or NULL if every pixel counts
 
 
@@ -41,22 +42,29 @@ cdef struct Tile:
     Py_ssize_t stride, pitch
     Py_ssize_t area  # rows * stride
     Py_ssize_t image_height, image_width
+    # These start at the image's first pixel. All but the first may have no data.
     Raster image
-    Raster map  # starts at the image's first pixel
+    Raster missing  # 1 for each pixel that has no value
+    Raster map  # where `store_map` writes
+    Raster map_missing  # and where it marks the items that a missing pixel would have affected
     Format format
     const Patch* patches
     Py_ssize_t patch_count
-    bint drawn  # set by a stage that has written the map itself
-    bint has_nonfinite  # set when the tile holds a pixel that is not a usable number
+    bint map_written  # set by a stage that has written the map itself
+    bint has_missing  # set by the loader if it marked any pixel as missing or not finite
+    bint has_nonfinite  # set by the loader if it met a NaN or an infinity that `missing` does not mark
 
 
+# One call of a kernel. program.py fills it in.
 cdef struct Stage:
     size_t kernel
-    Py_ssize_t inputs[3]  # planes, as offsets in the scratch buffer
+    Py_ssize_t inputs[MOST_INPUTS]  # planes, as offsets in the scratch buffer
+    PlaneType input_types[MOST_INPUTS]
     Py_ssize_t output
-    Py_ssize_t work  # private room
-    Py_ssize_t args[3]
-    size_t table
+    Py_ssize_t work  # the offset of the kernel's private room
+    int64_t parameters[MOST_PARAMETERS]  # the kernel reads these as its own struct
+    size_t table  # the address of its constant data
+    Py_ssize_t statistic  # which of the ROI's statistics it uses, or -1
     Py_ssize_t beyond  # how far past the tile the output is needed
     Py_ssize_t readers  # how many of the next stages read this ring's samples
 
@@ -83,3 +91,13 @@ cdef inline char* map_corner(const Tile* tile) noexcept nogil:
 
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t power_of_two) noexcept nogil:
     return (count + power_of_two - 1) & -power_of_two
+
+
+# A filter may treat a padded plane as one long row, from `padded_start` to `padded_end`. Both are multiples of 64.
+
+cdef inline Py_ssize_t padded_start(const Stage* stage, const Tile* tile) noexcept nogil:
+    return -round_up(stage.beyond * (tile.pitch + 1), 64)
+
+
+cdef inline Py_ssize_t padded_end(const Stage* stage, const Tile* tile) noexcept nogil:
+    return round_up((tile.height + stage.beyond) * tile.pitch, 64)

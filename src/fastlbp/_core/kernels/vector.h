@@ -4,7 +4,7 @@
  * directly. Only what has no operator is here. Every primitive has a portable form, and all its forms give
  * the same bits.
  *
- * The build sets FASTLBP_DEPTH to 8, 16 or 64: the bits of a pixel in the driver's tiles.
+ * The build defines one of PIXEL_UINT8, PIXEL_INT16 and PIXEL_FLOAT64: the type of a pixel in the driver's tiles.
  */
 #ifndef FASTLBP_VECTOR_H
 #define FASTLBP_VECTOR_H
@@ -41,30 +41,36 @@ typedef __m128i x86_int;
 #define ROWS 4
 #endif
 
-#define WIDE (FASTLBP_DEPTH == 64)
-#if WIDE
-typedef double pixel, cell, real;
-typedef uint64_t lane_bits, pixel_bits;
+#ifdef PIXEL_FLOAT64
+#define WIDE 1
+typedef double pixel, cell, level, real;
+typedef uint64_t lane_bits, pixel_bits, level_bits;
 #define LANES (VECTOR_BYTES / 8)
 #else
-#if FASTLBP_DEPTH == 8
+#define WIDE 0
+#ifdef PIXEL_UINT8
 typedef uint8_t pixel, pixel_bits;
 #else
 typedef int16_t pixel;
 typedef uint16_t pixel_bits;
 #endif
 typedef int32_t cell;
+typedef int16_t level;
+typedef uint16_t level_bits;
 typedef float real;
 typedef uint32_t lane_bits;
 #define LANES (VECTOR_BYTES / 4)
 #endif
 
-#define PIXELS (VECTOR_BYTES * 8 / FASTLBP_DEPTH)
+#define PIXELS (VECTOR_BYTES / (int)sizeof(pixel))
+#define LEVELS (VECTOR_BYTES / (int)sizeof(level))
 
 #define VECTOR(lane, name, bytes) typedef lane name __attribute__((vector_size(bytes)))
 VECTOR(pixel, vpixel, VECTOR_BYTES);
 VECTOR(pixel_bits, vflags, VECTOR_BYTES);
 VECTOR(cell, vcell, VECTOR_BYTES);
+VECTOR(level, vlevel, VECTOR_BYTES);
+VECTOR(level_bits, vpair, VECTOR_BYTES);
 VECTOR(real, vreal, VECTOR_BYTES);
 VECTOR(lane_bits, vbits, VECTOR_BYTES);
 VECTOR(uint32_t, vword, VECTOR_BYTES);
@@ -83,6 +89,7 @@ VECTOR(uint32_t, vpacked, 4 * LANES);
     PRIMITIVE v##name all_##name(lane value) { return value - (v##name){0}; }
 MEMORY(pixel, pixel)
 MEMORY(cell, cell)
+MEMORY(level, level)
 MEMORY(real, real)
 MEMORY(word, uint32_t)
 MEMORY(short, int16_t)
@@ -134,7 +141,7 @@ PRIMITIVE vbits set_if_real_ge(vbits bits, vreal a, vreal b, uint32_t bit) {
 /* The same for pixels, starting from no_flags(). */
 PRIMITIVE vflags no_flags(void) { return (vflags){0}; }
 PRIMITIVE vflags set_if_pixel_ge(vflags flags, vpixel a, vpixel b, uint8_t bit) {
-#if VECTOR_BYTES == 64 && FASTLBP_DEPTH == 8
+#if VECTOR_BYTES == 64 && defined(PIXEL_UINT8)
     __mmask64 mask = _mm512_cmpge_epu8_mask((__m512i)a, (__m512i)b);
     return (vflags)_mm512_mask_add_epi8((__m512i)flags, mask, (__m512i)flags, _mm512_set1_epi8(bit));
 #else
@@ -171,7 +178,7 @@ PRIMITIVE vshort multiply_high(vshort a, vshort b) {
 
 /* Store low + 256 * high for each lane. */
 PRIMITIVE void store_flags(uint16_t *to, vflags low, vflags high) {
-#if defined(X86) && FASTLBP_DEPTH == 8
+#if defined(X86) && defined(PIXEL_UINT8)
     x86_int a = (x86_int)low, b = (x86_int)high;
 #if VECTOR_BYTES == 64 /* unpacking stays within 128 bits, so the quarters are dealt out first */
     x86_int order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
@@ -190,7 +197,7 @@ PRIMITIVE void store_flags(uint16_t *to, vflags low, vflags high) {
 
 #if defined(X86) && WIDE
 #define EXTREME(name, test, a, b) X86(name##_pd)(a, b)
-#elif defined(X86) && FASTLBP_DEPTH == 16
+#elif defined(X86) && defined(PIXEL_INT16)
 #define EXTREME(name, test, a, b) X86(name##_epi16)((x86_int)a, (x86_int)b)
 #elif defined(X86)
 #define EXTREME(name, test, a, b) X86(name##_epu8)((x86_int)a, (x86_int)b)
@@ -224,6 +231,58 @@ PRIMITIVE vbyte count_equal(vbyte counts, vbyte a, vbyte b) {
     return (vbyte)_mm512_mask_add_epi8((__m512i)counts, equal, (__m512i)counts, _mm512_set1_epi8(1));
 #else
     return counts - (vbyte)(a == b);
+#endif
+}
+
+/* The riu2 label of the code in each byte: its number of ones, or 9 if its bits change more than twice. Changes
+ * around a circle are even in number, so the step from bit 7 to bit 0 need not be looked at. */
+PRIMITIVE vbyte riu2_bytes(vbyte codes) {
+#if VECTOR_BYTES > 16
+#define TABLE(...) (x86_int)(vbyte){EACH_16_BYTES(__VA_ARGS__)}
+#if VECTOR_BYTES == 64
+#define EACH_16_BYTES(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+#else
+#define EACH_16_BYTES(...) __VA_ARGS__, __VA_ARGS__
+#endif
+    /* For four bits: the ones, plus 16 times the changes, plus 40. So the sum reaches 128 at three changes, and
+     * the last look-up then gives 0. */
+    x86_int halves = TABLE(40, 57, 73, 58, 73, 90, 74, 59, 57, 74, 90, 75, 58, 75, 59, 44);
+    vbyte low = (vbyte)X86(shuffle_epi8)(halves, (x86_int)(codes & 15));
+    vbyte high = (vbyte)X86(shuffle_epi8)(halves, (x86_int)((vbyte)((vshort)codes >> 4) & 15));
+    vbyte sum = low + high + ((codes ^ (codes + codes)) & 16);
+    return 9 - (vbyte)X86(shuffle_epi8)(TABLE(9, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0, 0), (x86_int)sum);
+#else
+    vbyte ones = codes - (codes >> 1 & 0x55), changes = (codes ^ (codes + codes)) & 0xFE;
+    ones = (ones & 0x33) + (ones >> 2 & 0x33);
+    changes &= changes - 1;
+    vbyte uniform = (vbyte)((changes & (changes - 1)) == 0);
+    return (uniform & (ones + (ones >> 4)) & 15) | (~uniform & 9);
+#endif
+}
+
+/* For each 16-bit lane: its low byte times `low`, plus its high byte times `high`. Both factors are below 128. */
+PRIMITIVE vshort weigh_bytes(vbyte pairs, int16_t low, int16_t high) {
+#if VECTOR_BYTES > 16
+    return (vshort)X86(maddubs_epi16)((x86_int)pairs, (x86_int)all_short(high << 8 | low));
+#else
+    return ((vshort)pairs & 0xFF) * low + ((vshort)pairs >> 8 & 0xFF) * high;
+#endif
+}
+
+/* The lanes of two vectors, which hold numbers from 0 to 255, as the bytes of one. */
+PRIMITIVE vbyte pack_bytes(vshort first, vshort second) {
+#if defined(X86)
+    x86_int packed = X86(packus_epi16)((x86_int)first, (x86_int)second);
+#if VECTOR_BYTES == 64 /* packing stays within 128 bits, so the pieces are put back in order */
+    packed = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed);
+#elif VECTOR_BYTES == 32
+    packed = _mm256_permute4x64_epi64(packed, 0xD8);
+#endif
+    return (vbyte)packed;
+#else
+    vbyte packed;
+    for (int i = 0; i < VECTOR_BYTES / 2; i++) packed[i] = first[i], packed[VECTOR_BYTES / 2 + i] = second[i];
+    return packed;
 #endif
 }
 
@@ -265,7 +324,7 @@ PRIMITIVE real sum_lanes(vreal v) {
 #endif
 }
 
-/* The few operations whose meaning depends on the depth. A narrow cell is a pixel in the high half of 32 bits
+/* The few operations whose meaning depends on the pixel type. A narrow cell is a pixel in the high half of 32 bits
  * beside its right neighbour in the low half; a wide cell is the pixel itself. */
 #if WIDE
 /* Round to the 24 bits of a float, to nearest and even, but keep the range of a double. */
@@ -284,6 +343,38 @@ PRIMITIVE vcell cell_floor(vcell v) { return v & -65536; }
 /* The cell's pixel times a factor below 2^15. */
 PRIMITIVE vcell cell_times(vcell v, int32_t factor) { return (vcell)multiply_add((vword)v, all_word(factor << 16)); }
 #endif
+
+/* Levels, and pairs of eight-bit codes in lanes of the same width. `divide_level` divides by 2^bits. Whole
+ * numbers are taken as unsigned, and are rounded by adding `bias` first; floating-point numbers are not rounded. */
+#if WIDE
+PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return v * (1.0 / (1 << bits)); }
+PRIMITIVE vlevel level_distance(vlevel a, vlevel b) { return absolute(a - b); }
+#define set_if_level_ge set_if_real_ge
+#else
+PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return (vlevel)(((vpair)v + (uint16_t)bias) >> bits); }
+PRIMITIVE vlevel level_distance(vlevel a, vlevel b) {
+#if defined(X86) && VECTOR_BYTES > 16
+    return (vlevel)X86(abs_epi16)((x86_int)(a - b));
+#elif defined(X86)
+    return (vlevel)X86(max_epi16)((x86_int)(a - b), (x86_int)(b - a));
+#else
+    return ((a - b) ^ (a < b)) - (a < b);
+#endif
+}
+PRIMITIVE vpair set_if_level_ge(vpair bits, vlevel a, vlevel b, uint16_t bit) {
+    return (vpair)set_if_short_ge((vshort)bits, a, b, bit);
+}
+#endif
+PRIMITIVE vpair no_code_pairs(void) { return (vpair){0}; }
+PRIMITIVE void store_code_pairs(uint16_t *to, vpair v) {
+#if WIDE && VECTOR_BYTES == 64
+    __m128i pairs = _mm512_cvtepi64_epi16((__m512i)v);
+#else
+    VECTOR(uint16_t, narrow, 2 * LEVELS);
+    narrow pairs = __builtin_convertvector(v, narrow);
+#endif
+    memcpy(to, &pairs, sizeof pairs);
+}
 
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 

@@ -8,15 +8,19 @@ cdef extern from "vector.h" nogil:
         VECTOR_BYTES
         LANES  # cells or reals in a vector
         PIXELS  # pixels in a vector
+        LEVELS  # levels in a vector
         ROWS
         WIDE  # pixels are doubles, not 8- or 16-bit integers
 
     ctypedef double pixel
     ctypedef double cell
+    ctypedef double level
     ctypedef double real
     ctypedef double vpixel
     ctypedef double vcell
+    ctypedef double vlevel
     ctypedef double vreal
+    ctypedef unsigned int vpair
     ctypedef int vshort
     ctypedef unsigned int vflags
     ctypedef unsigned int vbits
@@ -29,6 +33,7 @@ cdef extern from "vector.h" nogil:
     vword load_word(const uint32_t*)
     vbyte load_byte(const uint8_t*)
     void store_pixel(pixel*, vpixel)
+    void store_byte(uint8_t*, vbyte)
     void store_real(real*, vreal)
     void store_word(uint32_t*, vword)
     void store_bits(uint32_t*, vbits)
@@ -57,6 +62,9 @@ cdef extern from "vector.h" nogil:
     vword exponent(vword)
     vword negative(vword)
     vbyte count_equal(vbyte, vbyte, vbyte)
+    vbyte riu2_bytes(vbyte)
+    vshort weigh_bytes(vbyte, int16_t, int16_t)
+    vbyte pack_bytes(vshort, vshort)
     uint32_t sum_bytes(vbyte)
 
     vreal to_real(vcell)
@@ -69,6 +77,14 @@ cdef extern from "vector.h" nogil:
     vcell cell_pixel(vcell)
     vcell cell_floor(vcell)
     vcell cell_times(vcell, int32_t)
+
+    vlevel load_level(const level*)
+    void store_level(level*, vlevel)
+    vlevel divide_level(vlevel, int, int)
+    vlevel level_distance(vlevel, vlevel)
+    vpair no_code_pairs()
+    vpair set_if_level_ge(vpair, vlevel, vlevel, uint16_t)
+    void store_code_pairs(uint16_t*, vpair)
 
     void prefetch(const void*)
 

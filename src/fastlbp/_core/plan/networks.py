@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-SLOT_BYTES = 256  # as in median.pxd
+from fastlbp._core.kernels.definitions import WORK_BYTES
+
+SLOT_BYTES = WORK_BYTES["median_run"]
 
 
 class _Wire(NamedTuple):

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from fastlbp._core.kernels.definitions import STAGE_LIMITS, Border
 from fastlbp._core.plan.graph import Plane, Reduction, Statistic
-from fastlbp._core.platform.dispatch import kernels
+from fastlbp._core.platform.dispatch import stage_kernels
 from fastlbp._core.run.driver import Program
+from fastlbp._core.run.passes import Pass
 
 _SLACK = 1024  # bytes around a plane, for vectors that start or end outside it
-_LIGHT = 0.1  # nanoseconds a pixel
+_MEMORY_BOUND = 0.1  # nanoseconds a pixel: a program that costs less waits for memory, not for arithmetic
 
 
 def planes_of(nodes: Sequence[Plane | Reduction]) -> list[Plane]:
@@ -32,35 +34,40 @@ def statistics_of(reductions: Sequence[Reduction]) -> list[Statistic]:
 
 
 def _readers_of(plane: Plane, planes: list[Plane]) -> list[Plane]:
-    return [other for other in planes if other.reader and other.inputs[0] == plane]
+    return [other for other in planes if other.signature.reads_ring and other.inputs[0] == plane]
 
 
 def _in_running_order(planes: list[Plane]) -> list[Plane]:
     """A ring calls its readers, so they follow it at once, and their other inputs come before it."""
     ordered = []
     for plane in planes:
-        if not plane.reader:
+        if not plane.signature.reads_ring:
             readers = _readers_of(plane, planes)
             ordered += [*(source for reader in readers for source in reader.inputs[1:]), plane, *readers]
     return list(dict.fromkeys(ordered))
 
 
-def _tile_shape(halo: int, cost: float) -> tuple[int, int]:
-    """Small enough for the cache, and large enough that little is loaded and filtered twice."""
-    if cost < _LIGHT:  # the time goes to memory, which likes long rows
+def _tile_shape(halo: int, cost: float, exact: bool) -> tuple[int, int]:
+    """Small enough for the cache, and large enough that little is loaded and filtered twice.
+
+    The shape decides the order of sums that are not `exact`, so changing it for them changes their last bits.
+    """
+    if cost < _MEMORY_BOUND:  # memory is quickest in long rows
         return 16, 1024
-    return (32 if halo <= 1 else 64 if halo <= 32 else 128), 256
+    is_far = halo > 32 or (exact and halo >= 16)
+    return (128 if is_far else 64 if halo > 1 else 32), 256
 
 
 class _Scratch:
     """Hands out places in a worker's buffer."""
 
-    def __init__(self, halo: int, cost: float) -> None:
+    def __init__(self, halo: int, shape: tuple[int, int]) -> None:
         self.halo = halo
-        self.height, self.width = _tile_shape(halo, cost)
+        self.height, self.width = shape
         self.size = _SLACK
 
     def room(self, size: int, before: int = 0) -> int:
+        """An aligned offset that has `size` bytes from it on, and `before` bytes before it."""
         start = self.size + before + -before % 64
         self.size = start + size + -size % 64 + _SLACK
         return start
@@ -77,15 +84,15 @@ class _Scratch:
         free: defaultdict[tuple[bool, int], list[int]] = defaultdict(list)
         spent: list[Plane] = []
         for plane in planes:
-            while spent and not plane.reader:  # a ring and its readers run together
+            while spent and not plane.signature.reads_ring:  # a ring and its readers run together
                 done = spent.pop()
-                free[done.padded, done.layers * done.itemsize].append(places[done])
+                free[done.is_padded, done.layers * done.itemsize].append(places[done])
             size = plane.layers * plane.itemsize
-            if free[plane.padded, size]:
-                places[plane] = free[plane.padded, size].pop()
+            if free[plane.is_padded, size]:
+                places[plane] = free[plane.is_padded, size].pop()
             else:
                 places[plane] = (
-                    self.padded(size) if plane.padded else self.room(size * self.height * self.width)
+                    self.padded(size) if plane.is_padded else self.room(size * self.height * self.width)
                 )
             spent += [one for one, user in last_use.items() if user == plane and one not in kept]
         return places
@@ -95,7 +102,12 @@ class _Scratch:
         return self.room(4 * 8 * self.height * self.width // 2)
 
 
-def assemble(reductions: Sequence[Reduction]) -> Program:
+def _filled(values: Sequence[int], length: int) -> list[int]:
+    """For one of the fixed arrays of a `Stage`. `Signature` has checked that the values fit."""
+    return [*values, *[0] * (length - len(values))]
+
+
+def build_pass(reductions: Sequence[Reduction]) -> Pass:
     """The totals have the reductions side by side, and the statistics are in the order of `statistics_of`."""
     planes, statistics = _in_running_order(planes_of(reductions)), statistics_of(reductions)
     beyond = dict.fromkeys(planes, 0)
@@ -103,18 +115,22 @@ def assemble(reductions: Sequence[Reduction]) -> Program:
         for source, reach in plane.reads:
             beyond[source] = max(beyond[source], beyond[plane] + reach)
     cost = sum(plane.cost for plane in planes)
-    scratch = _Scratch(max(beyond.values()), cost)
+    halo, exact = max(beyond.values()), all(reduction.exact for reduction in reductions)
+    scratch = _Scratch(halo, _tile_shape(halo, cost, exact))
     places = scratch.planes(planes, reductions)
-    # A loader's private room is where it marks unusable numbers.
-    rooms = {p: scratch.padded(1) if p.kernel == "load_pixels" else scratch.room(p.work) for p in planes}
-    addresses = kernels(reductions[0].inputs[0].depth)
+    # A loader's private room is where it marks missing pixels.
+    rooms = {
+        p: scratch.padded(1) if p.kernel == "load_pixels" else scratch.room(p.work_bytes) for p in planes
+    }
+    kernels = stage_kernels(planes[0].pixel_type)
 
     def stage(node: Plane | Reduction, **fields: int) -> dict[str, Any]:
-        args = (statistics.index(node.statistic),) if node.statistic else node.args
         return {
-            "kernel": addresses[node.kernel],
-            "inputs": [*(places[plane] for plane in node.inputs), 0, 0, 0][:3],
-            "args": [*args, 0, 0, 0][:3],
+            "kernel": kernels[node.kernel].address,
+            "inputs": _filled([places[plane] for plane in node.inputs], STAGE_LIMITS["inputs"]),
+            "input_types": _filled([plane.type for plane in node.inputs], STAGE_LIMITS["inputs"]),
+            "parameters": _filled(node.parameters, STAGE_LIMITS["parameters"]),
+            "statistic": statistics.index(node.statistic) if node.statistic else -1,
             **dict.fromkeys(["output", "table", "beyond", "readers"], 0),
             **fields,
         }
@@ -140,7 +156,7 @@ def assemble(reductions: Sequence[Reduction]) -> Program:
             "marks": rooms[reduction.inputs[0].source],
         })  # fmt: skip
         column += 1 + reduction.width
-    return Program(
+    program = Program(
         stages,
         sinks,
         planes,
@@ -153,3 +169,5 @@ def assemble(reductions: Sequence[Reduction]) -> Program:
         statistics=len(statistics),
         cost=cost + 0.2 * len(reductions),
     )
+    borders = [plane.parameter("border") for plane in planes if plane.kernel == "load_pixels"]
+    return Pass(program, exact=exact, wraps=Border.WRAP in borders)

@@ -7,23 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlbp._core.kernels.definitions import NEIGHBOUR
+
 LARGEST_DENOMINATOR = 32_764  # times a 16-bit difference, it still fits 32 bits
 
 # At 45° and an even radius every weight is a + b√2 with whole a and b. Over the denominator of 19601/13860,
 # which is √2 to 2e-9, rounding gives a·13860 + b·19601, so samples that are equal stay equal across radii.
 SHARED_DENOMINATOR = 13_860
-
-NEIGHBOUR = np.dtype(
-    [
-        ("corner", "i4", 2),
-        ("weights", "i2", 4),
-        ("total", "i4"),
-        ("bit", "u4"),
-        ("turn", "i4"),
-        ("scale", "f4"),
-        ("centre_share", "f4"),
-    ]
-)
 
 Offset = tuple[int, int]  # row, column
 
@@ -36,6 +26,13 @@ class Ring(NamedTuple):
     @property
     def margin(self) -> int:
         return math.ceil(self.radius)
+
+
+class GridRing(NamedTuple):
+    """Eight samples on the pixel grid: `axis` pixels away along the axes, and at (`diagonal`, `diagonal`)."""
+
+    axis: int
+    diagonal: int
 
 
 class _Sample(NamedTuple):
@@ -108,29 +105,21 @@ def east_column(ring: Ring) -> int:
 
 @lru_cache(maxsize=256)
 def neighbour_table(ring: Ring) -> bytes:
-    """One `Neighbour` of ring.pxd for each point."""
+    """One `Neighbour` of definitions.pxd for each point."""
     samples = [_sample(ring, p) for p in range(ring.points)]
     least_share = min(sample.centre_share for sample in samples)
-    rows = []
+    table = np.zeros(ring.points, NEIGHBOUR)
     for p, (weights, centre_share) in enumerate(samples):
         total = sum(weights.values())
         top, left = (min(axis) for axis in zip(*weights, strict=True))
         if total > 1:  # all four pixels are read, so none may lie past the margin
             top, left = (min(corner, max(ring.margin, 1) - 1) for corner in (top, left))
         cell = [weights.get((top + down, left + right), 0) for down in (0, 1) for right in (1, 0)]
-        rows.append(
-            (
-                (top, left),
-                cell,
-                total,
-                1 << p % 32,
-                0,
-                (1 - centre_share) / total,
-                centre_share - least_share,
-            )
-        )
-    table = np.array(rows, NEIGHBOUR)
-    table["turn"] = np.lexsort((table["total"], np.arange(ring.points) // 32))
+        entry = table[p]
+        entry["row"], entry["column"], entry["weights"], entry["total"] = top, left, cell, total
+        entry["bit"], entry["scale"] = 1 << p % 32, (1 - centre_share) / total
+        entry["centre_share"] = centre_share - least_share
+    table["order"] = np.lexsort((table["total"], np.arange(ring.points) // 32))
     return table.tobytes()
 
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fastlbp._core.plan.graph import Floats, Reduction, Statistic
-from fastlbp._core.plan.program import statistics_of
-from fastlbp._core.run.passes import Pass, RunContext
-from fastlbp._core.run.stacks import ImageStack
+from fastlbp._core.plan.graph import Reduction, Statistic
+from fastlbp._core.plan.program import build_pass, statistics_of
+from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.stacks import Floats, ImageStack
 
 
-def _depth_in_passes(node: Reduction | Statistic) -> int:
+def _pass_number(node: Reduction | Statistic) -> int:
     """The pass in which a reduction is taken, or after which a statistic is known."""
     if isinstance(node, Statistic):
-        return max(map(_depth_in_passes, node.sources))
-    return 1 + max(map(_depth_in_passes, statistics_of([node])), default=-1)
+        return max(map(_pass_number, node.sources))
+    return 1 + max(map(_pass_number, statistics_of([node])), default=-1)
 
 
 class Schedule:
@@ -36,8 +36,8 @@ class Schedule:
         self._slots = len(slots)
         self._wanted = [slots[node] for node in wanted]
         self._steps = []
-        for number in range(1 + max(map(_depth_in_passes, slots))):
-            due = [node for node in slots if _depth_in_passes(node) == number]
+        for number in range(1 + max(map(_pass_number, slots))):
+            due = [node for node in slots if _pass_number(node) == number]
             reductions = [node for node in due if isinstance(node, Reduction)]
             ends = np.cumsum([1 + reduction.width for reduction in reductions]).tolist()
             needs = [slots[statistic] for statistic in statistics_of(reductions)]
@@ -47,7 +47,7 @@ class Schedule:
             derives = [
                 (slots[s], s.formula, [slots[x] for x in s.sources]) for s in due if isinstance(s, Statistic)
             ]
-            self._steps.append((Pass(reductions), needs, takes, derives))
+            self._steps.append((build_pass(reductions), needs, takes, derives))
 
     def run(self, stacks: list[ImageStack], context: RunContext, pooled: bool = False) -> list[Floats]:
         """The values that were wanted. If `pooled`, the last pass adds all ROIs into one row."""

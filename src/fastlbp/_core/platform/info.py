@@ -4,7 +4,7 @@ from typing import Any
 
 from fastlbp._core.platform.dispatch import AVAILABLE, CPU
 from fastlbp._core.platform.machine import OPENMP, VERSION
-from fastlbp._core.platform.threads import team_size
+from fastlbp._core.platform.threads import thread_budget
 
 
 def info() -> dict[str, Any]:
@@ -14,5 +14,5 @@ def info() -> dict[str, Any]:
         "cpu": CPU,
         "available": list(AVAILABLE),
         "openmp": OPENMP,
-        "threads": team_size(None),
+        "threads": thread_budget(None),
     }

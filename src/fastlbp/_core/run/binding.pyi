@@ -3,9 +3,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats
 from fastlbp._core.run.driver import Program
-from fastlbp._core.run.stacks import ImageStack, Spans
+from fastlbp._core.run.stacks import Floats, ImageStack, Spans
 
 def run(
     program: Program,
@@ -15,6 +14,7 @@ def run(
     threads: int,
     pooled: bool = False,
     out: NDArray[Any] | None = None,
+    out_missing: NDArray[np.bool_] | None = None,
     corner: tuple[int, ...] = (0, 0),
 ) -> bool: ...
 def add_ranges(cells: Floats, ranges: Spans, sums: NDArray[np.float64], exact: bool) -> None: ...

@@ -1,16 +1,15 @@
 """Hand NumPy arrays to the driver."""
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from fastlbp._core.run.driver cimport INTERRUPTED, OUT_OF_MEMORY, NONFINITE, Outcome, Program, drive
+from fastlbp._core.kernels.tile cimport Format, Raster
+from fastlbp._core.run.driver cimport NONFINITE, OUT_OF_MEMORY, Outcome, Program, drive
 from fastlbp._core.run.job cimport Job
 from fastlbp._core.run.spans cimport Span
-from fastlbp._core.kernels.tile cimport Format, Raster
 
-
-cdef extern from "Python.h":
-    int signals_raised "PyErr_CheckSignals"()  # leaves the exception set
+from fastlbp._core.run.lazy import missing_pixels
 
 
 cdef struct View:
@@ -46,6 +45,8 @@ cdef const Span* spans_of(axis, Span* whole, Py_ssize_t size, Py_ssize_t* count)
 
 cdef int describe(Job* job, Span* wholes, stack) except -1:
     cdef View images = view_of(stack.pixels), masks = view_of(stack.mask), ids
+    cdef View missing = view_of(missing_pixels(stack.pixels))
+    job.missing, job.missing_step = missing.raster, missing.step
     job.images, job.image_step = images.raster, images.step
     job.count, job.height, job.width = images.count, images.height, images.width
     job.masks, job.mask_step = masks.raster, masks.step
@@ -56,47 +57,52 @@ cdef int describe(Job* job, Span* wholes, stack) except -1:
     job.roi_count = job.row_count * job.column_count
     if stack.regions is not None:
         ids = view_of(stack.region_ids)
-        job.regions, job.region_ids, job.roi_count = view_of(stack.regions).raster, <uint64_t*>ids.raster.data, ids.width
+        job.regions = view_of(stack.regions).raster
+        job.region_ids, job.roi_count = <uint64_t*>ids.raster.data, ids.width
     return 0
 
 
-cdef bint interrupted() noexcept nogil:
-    with gil:
-        return signals_raised() < 0
+cdef int check_signals() except -1 with gil:
+    return PyErr_CheckSignals()
 
 
-cdef int raise_pending() except -1:
-    return -1
+cdef Raster map_raster(array, corner) except *:
+    """The raster of a map whose first item belongs to the image's pixel at `corner`."""
+    cdef Raster raster = view_of(array, PyBUF_WRITABLE).raster
+    if raster.data:
+        raster.data -= <Py_ssize_t>corner[0] * raster.row_step + <Py_ssize_t>corner[1] * raster.itemsize
+    return raster
 
 
-def run(Program program, list stacks, totals, statistics, int threads, bint pooled=False, out=None, corner=(0, 0)):
-    """Add each ROI's sums to its row of `totals`, and say whether an unusable number was met.
+def run(
+    Program program, list stacks, totals, statistics, int threads, bint pooled=False, out=None, out_missing=None,
+    corner=(0, 0),
+):
+    """Add each ROI's sums to its row of `totals`, and say whether a NaN or an infinity was met.
 
     The stacks' ROIs follow each other in `totals` and `statistics`, which are contiguous float64. A map goes
-    to `out`, whose first item belongs to the pixel at `corner`.
+    to `out`, whose first item belongs to the pixel at `corner`. `out_missing` has the same layout and starts out
+    true; it becomes false for each item that no missing pixel affects.
     """
     cdef Py_ssize_t count = len(stacks), first = 0, i
     cdef double* all_totals = <double*>view_of(totals, PyBUF_WRITABLE).raster.data
     cdef double* all_statistics = <double*>view_of(statistics).raster.data
-    cdef Raster maps = view_of(out, PyBUF_WRITABLE).raster
+    cdef Raster map_out = map_raster(out, corner), map_missing = map_raster(out_missing, corner)
     cdef Job* jobs = <Job*>calloc(count, sizeof(Job) + 2 * sizeof(Span))
     cdef Outcome outcome
     if not jobs:
         raise MemoryError
-    maps.data -= <Py_ssize_t>corner[0] * maps.row_step + <Py_ssize_t>corner[1] * maps.itemsize
     try:
         for i in range(count):
             describe(&jobs[i], <Span*>(jobs + count) + 2 * i, stacks[i])
-            jobs[i].maps = maps
+            jobs[i].map, jobs[i].map_missing = map_out, map_missing
             jobs[i].totals = all_totals + (0 if pooled else first * program.plan.columns)
             jobs[i].statistics = all_statistics + first * program.plan.statistics
             first += jobs[i].count * jobs[i].roi_count
         with nogil:
-            outcome = drive(&program.plan, jobs, count, threads, pooled, interrupted)
+            outcome = drive(&program.plan, jobs, count, threads, pooled, check_signals)
     finally:
         free(jobs)
-    if outcome == INTERRUPTED:
-        raise_pending()
     if outcome == OUT_OF_MEMORY:
         raise MemoryError
     return outcome == NONFINITE

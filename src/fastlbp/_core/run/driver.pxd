@@ -3,9 +3,10 @@ from fastlbp._core.kernels.tile cimport Stage
 
 
 cdef enum Outcome:
-    DONE, NONFINITE, INTERRUPTED, OUT_OF_MEMORY
+    DONE, NONFINITE, OUT_OF_MEMORY
+    RAISED  # a Python exception is on its way: Ctrl-C, or whatever else a signal handler raised
 
-ctypedef bint (*Interrupted)() noexcept nogil
+ctypedef int (*SignalCheck)() except -1 nogil
 
 
 cdef class Program:
@@ -16,5 +17,5 @@ cdef class Program:
 
 
 cdef Outcome drive(
-    const Plan* plan, const Job* jobs, Py_ssize_t job_count, int threads, bint pooled, Interrupted interrupted
-) noexcept nogil
+    const Plan* plan, const Job* jobs, Py_ssize_t job_count, int threads, bint pooled, SignalCheck check_signals
+) except RAISED nogil

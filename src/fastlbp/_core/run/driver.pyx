@@ -1,13 +1,14 @@
 """The one driver: it cuts images into units of work, deals those to threads, and merges their totals.
 
-Units are gathered into slabs of about 50 ms, and between slabs Ctrl-C is heard. A unit whose ROI is in other
-units too adds into private totals, which are merged in the units' order. So no sum depends on the threads.
+Units are gathered into slabs of about 50 ms, and between slabs the driver checks for Ctrl-C. If an ROI is spread
+over several units, each of them adds into private totals, and those are merged in the order of the units. So no
+sum depends on which thread ran what.
 """
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
 from fastlbp._core.run.job cimport Job, Plan, Sink
-from fastlbp._core.platform.machine cimport for_each
+from fastlbp._core.platform.machine cimport for_each, waking_nanoseconds
 from fastlbp._core.run.spans cimport Run, advance, before
 from fastlbp._core.kernels.tile cimport Stage, round_up
 from fastlbp._core.run.tiles cimport Unit, Workspace, run_tile, workspace_at, workspace_bytes
@@ -16,7 +17,6 @@ from fastlbp._core.run.tiles cimport Unit, Workspace, run_tile, workspace_at, wo
 cdef enum:
     SLAB_UNITS = 1024
     SLAB_NANOSECONDS = 50_000_000
-    THREAD_NANOSECONDS = 15_000  # less work than this does not pay for waking a thread
     SLAB_PRIVATE = 1 << 21  # doubles
     UNIT_PRIVATE = 1 << 18  # a job that would need more runs on one thread, straight into its totals
 
@@ -56,6 +56,7 @@ cdef class Program:
         free(self.sinks)
 
 
+# A unit that waits in a slab.
 cdef struct Entry:
     Unit unit
     double* home  # where its private totals belong, or NULL if it has none
@@ -120,8 +121,9 @@ cdef bint reserve(Slab* slab, int workers) noexcept nogil:
     return True
 
 
-cdef Outcome flush(Slab* slab, Interrupted interrupted) noexcept nogil:
-    cdef int workers = <int>min(<double>min(slab.threads, slab.count), slab.nanoseconds / THREAD_NANOSECONDS)
+cdef Outcome flush(Slab* slab, SignalCheck check_signals) except RAISED nogil:
+    """Run the units that have been gathered, and empty the slab."""
+    cdef int workers = <int>min(<double>min(slab.threads, slab.count), slab.nanoseconds / waking_nanoseconds())
     cdef Py_ssize_t i
     workers = 1 if slab.serial else max(workers, 1)
     if not reserve(slab, workers):
@@ -131,10 +133,14 @@ cdef Outcome flush(Slab* slab, Interrupted interrupted) noexcept nogil:
         if slab.entries[i].home:
             merge(slab, &slab.entries[i])
     slab.count, slab.nanoseconds, slab.serial, slab.private_used = 0, 0, False, 0
-    return INTERRUPTED if interrupted and interrupted() else DONE
+    if check_signals:
+        check_signals()
+    return DONE
 
 
-cdef void enter(Slab* slab, const Job* job, Py_ssize_t image, const Run* rows, const Run* columns) noexcept nogil:
+cdef void add_unit(
+    Slab* slab, const Job* job, Py_ssize_t image, const Run* rows, const Run* columns
+) noexcept nogil:
     cdef Py_ssize_t width = slab.plan.columns
     cdef Py_ssize_t across = job.roi_count if job.regions.data else columns.last - columns.first
     cdef double* totals = job.totals + (image * job.roi_count + rows.first * job.column_count + columns.first) * width
@@ -152,7 +158,7 @@ cdef void enter(Slab* slab, const Job* job, Py_ssize_t image, const Run* rows, c
     slab.private_used += round_up(entry.size, 16)  # workers share no cache line
 
 
-cdef Outcome enter_job(Slab* slab, const Job* job, Interrupted interrupted) noexcept nogil:
+cdef Outcome add_job(Slab* slab, const Job* job, SignalCheck check_signals) except RAISED nogil:
     cdef const Plan* plan = slab.plan
     cdef Run all_rows = Run(plan.margin, job.height - plan.margin, 0, job.row_count, False, False), rows
     cdef Run all_columns = Run(plan.margin, job.width - plan.margin, 0, job.column_count, False, False), columns
@@ -166,18 +172,18 @@ cdef Outcome enter_job(Slab* slab, const Job* job, Interrupted interrupted) noex
             while advance(&columns, &all_columns, job.column_spans, max(plan.tile_width, 1024)):
                 if (slab.count == SLAB_UNITS or slab.private_used > SLAB_PRIVATE
                         or slab.nanoseconds > <double>SLAB_NANOSECONDS * (1 if slab.serial else slab.threads)):
-                    outcome = flush(slab, interrupted)
+                    outcome = flush(slab, check_signals)
                     if outcome != DONE:
                         return outcome
-                enter(slab, job, image, &rows, &columns)
+                add_unit(slab, job, image, &rows, &columns)
     return DONE
 
 
 cdef Outcome drive(
-    const Plan* plan, const Job* jobs, Py_ssize_t job_count, int threads, bint pooled, Interrupted interrupted
-) noexcept nogil:
+    const Plan* plan, const Job* jobs, Py_ssize_t job_count, int threads, bint pooled, SignalCheck check_signals
+) except RAISED nogil:
     """Add to the jobs' totals. If `pooled`, all ROIs add to the first job's, which has a row for each thread."""
-    cdef Outcome outcome = OUT_OF_MEMORY
+    cdef Outcome outcome = DONE
     cdef Py_ssize_t i
     cdef Slab slab
     memset(&slab, 0, sizeof(Slab))
@@ -186,19 +192,22 @@ cdef Outcome drive(
     slab.entries = <Entry*>malloc(SLAB_UNITS * sizeof(Entry))
     slab.spaces = <Workspace*>calloc(threads, sizeof(Workspace))
     slab.blocks = <void**>calloc(threads, sizeof(void*))
-    if slab.entries and slab.spaces and slab.blocks:
-        outcome = DONE
+    try:
+        if not (slab.entries and slab.spaces and slab.blocks):
+            return OUT_OF_MEMORY
         for i in range(job_count):
             if outcome == DONE:
-                outcome = enter_job(&slab, &jobs[i], interrupted)
+                outcome = add_job(&slab, &jobs[i], check_signals)
         if outcome == DONE:
             outcome = flush(&slab, NULL)
         for i in range(threads):
             if outcome == DONE and slab.spaces[i].has_nonfinite:
                 outcome = NONFINITE
+        return outcome
+    finally:
+        for i in range(threads if slab.blocks else 0):
             free(slab.blocks[i])
-    free(slab.entries)
-    free(slab.spaces)
-    free(slab.blocks)
-    free(slab.private)
-    return outcome
+        free(slab.entries)
+        free(slab.spaces)
+        free(slab.blocks)
+        free(slab.private)

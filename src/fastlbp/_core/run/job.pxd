@@ -9,8 +9,8 @@ cdef struct Sink:
     Stage stage
     Py_ssize_t column  # of the totals: the number of pixels counted, and then the sink's own sums
     Py_ssize_t margin  # pixels this near the image's edge are not counted...
-    Py_ssize_t reach  # ...nor those this near an unusable number,
-    Py_ssize_t marks  # as this padded plane has them
+    Py_ssize_t reach  # ...nor are those this near a missing pixel
+    Py_ssize_t marks  # the padded plane in which the loader marks missing pixels
 
 
 cdef struct Plan:
@@ -27,11 +27,12 @@ cdef struct Plan:
     double cost  # roughly, in nanoseconds a pixel
 
 
-# Totals go to *ROIs*. In each image these are the products of a row span and a column span, or the regions.
+# Each region of interest (ROI) gets its own totals. The ROIs of an image are its labelled regions if it has any,
+# and otherwise the rectangles that each row span makes with each column span.
 cdef struct Job:
     Py_ssize_t count, height, width
-    Raster images, masks, regions, maps  # all but the first may have no data
-    Py_ssize_t image_step, mask_step
+    Raster images, missing, masks, regions, map, map_missing  # all but the first may have no data
+    Py_ssize_t image_step, missing_step, mask_step  # in bytes, from one image of the stack to the next
     Format format
     const Span* row_spans
     const Span* column_spans

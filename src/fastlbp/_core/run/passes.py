@@ -2,34 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.plan.graph import Floats, Reduction
-from fastlbp._core.plan.program import assemble, planes_of
-from fastlbp._core.platform.threads import team_size
+from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run import binding
-from fastlbp._core.run.lazy import PIECE, pieces
-from fastlbp._core.run.stacks import Axis, Halo, ImageStack, Spans
-from fastlbp._core.stages import BORDERS
+from fastlbp._core.run.driver import Program
+from fastlbp._core.run.lazy import PIECE, missing_pixels, pieces
+from fastlbp._core.run.stacks import Axis, Floats, Halo, ImageStack, Spans
 
 TABLE_ITEMS = 1 << 20  # callers divide their work so that a table of totals holds about this many
 
 
 class RunContext:
-    """What lasts through one call: its threads, and whether it met a NaN."""
+    """What lasts through the passes over some images: the threads to use, and whether a NaN was met.
+
+    `checkpoint` is called between pieces. A thread of a pool hears no Ctrl-C, so this raises to end its work.
+    """
 
     __slots__ = ("checkpoint", "has_nonfinite", "threads")
 
     def __init__(self, threads: int | None, checkpoint: Callable[[], None] | None = None) -> None:
-        self.threads = threads
-        self.checkpoint = (
-            checkpoint  # called between pieces; it raises to end work on a thread that hears no signal
-        )
+        self.threads, self.checkpoint = threads, checkpoint
         self.has_nonfinite = False
+
+
+def axes_cut_into_cells(cells_down: int, cells_across: int, numbers: int) -> tuple[bool, bool]:
+    """Whether overlapping windows share their rows, and their columns, by being cut into cells.
+
+    One window has this many cells along each axis, with `numbers` totals in each, and they must fit in a table.
+    """
+    return cells_down * cells_across * numbers <= TABLE_ITEMS, cells_across * numbers <= TABLE_ITEMS
 
 
 def _cells(axis: Axis) -> tuple[Axis, Spans]:
@@ -60,12 +66,13 @@ def _clipped(axis: Axis, piece: slice) -> tuple[slice, Axis]:
 class Pass:
     """Reductions that are taken together, in one run over the pixels."""
 
-    def __init__(self, reductions: Sequence[Reduction]) -> None:
-        self.program = assemble(reductions)
-        self.columns = self.program.columns
-        self.whole = all(reduction.whole for reduction in reductions)
-        borders = [BORDERS[plane.args[0]] for plane in planes_of(reductions) if plane.kernel == "load_pixels"]
-        self.halo = Halo(self.program.halo, "wrap" in borders)
+    def __init__(self, program: Program, *, exact: bool, wraps: bool) -> None:
+        self.program, self.columns = program, program.columns
+        self.exact = exact  # every sum is a whole number
+        self.halo = Halo(program.halo, wraps)
+
+    def _axes_to_cut(self, rows: Axis, columns: Axis) -> tuple[bool, bool]:
+        return axes_cut_into_cells(_cells_per_span(rows), _cells_per_span(columns), self.columns)
 
     def _drive(
         self,
@@ -77,7 +84,7 @@ class Pass:
     ) -> None:
         images, height, width = stacks[0].pixels.shape
         brief = len(stacks) == 1 and images * height * width * self.program.cost < 20_000  # nanoseconds
-        threads = 1 if brief else team_size(context.threads)
+        threads = 1 if brief else thread_budget(context.threads)
         if more.get("pooled"):
             threads = min(threads, len(totals))
         context.has_nonfinite |= binding.run(self.program, stacks, totals, statistics, threads, **more)
@@ -117,17 +124,17 @@ class Pass:
         """
         (rows, whole_columns), (images, down, across) = stack.axes, stack.layout
         (columns, column_ranges), row_ranges = _cells(whole_columns), None
-        if _cells_per_span(rows) * _cells_per_span(whole_columns) * self.columns <= TABLE_ITEMS:
+        if self._axes_to_cut(rows, whole_columns)[0]:
             rows, row_ranges = _cells(rows)
         cut = stack.within(rows, columns)
         strips = cells = np.zeros((cut.roi_count, self.columns))
         self._by_pieces(cut, cells, None, context, pooled=False)
         if row_ranges is not None:
             strips = np.empty((images, down, len(columns.wanted) * self.columns))
-            binding.add_ranges(cells.reshape(images, len(rows.wanted), -1), row_ranges, strips, self.whole)
+            binding.add_ranges(cells.reshape(images, len(rows.wanted), -1), row_ranges, strips, self.exact)
         windows = totals.reshape(images * down, across, self.columns)
         binding.add_ranges(
-            strips.reshape(images * down, -1, self.columns), column_ranges, windows, self.whole
+            strips.reshape(images * down, -1, self.columns), column_ranges, windows, self.exact
         )
 
     def _cells_pay(self, stack: ImageStack) -> bool:
@@ -136,7 +143,7 @@ class Pass:
             return False
         if any(start == stop for start, stop in (rows.extent, columns.extent)):
             return False
-        return _cells_per_span(columns) * self.columns <= TABLE_ITEMS
+        return self._axes_to_cut(rows, columns)[1]
 
     def run(
         self, stacks: list[ImageStack], statistics: Floats | None, context: RunContext, pooled: bool = False
@@ -146,7 +153,7 @@ class Pass:
         for stack in stacks:
             roi_count += stack.roi_count
             plain = plain and _is_one_piece(stack) and (statistics is not None or not self._cells_pay(stack))
-        totals = np.zeros((min(team_size(context.threads), 8) if pooled else roi_count, self.columns))
+        totals = np.zeros((min(thread_budget(context.threads), 8) if pooled else roi_count, self.columns))
         if plain:
             self._drive(stacks, totals, statistics, context, pooled=pooled)
         else:
@@ -160,19 +167,24 @@ class Pass:
                     self._by_pieces(stack, totals if pooled else totals[own], known, context, pooled)
         return totals.sum(axis=0, keepdims=True) if pooled else totals
 
-    def draw(self, stack: ImageStack, out: NDArray[Any], margin: int, context: RunContext) -> None:
-        """Run a pass whose one reduction stores a map."""
-        counted = np.zeros(1)
-        if stack.in_memory:
+    def draw(
+        self, stack: ImageStack, out: NDArray[Any], margin: int, context: RunContext
+    ) -> NDArray[np.bool_] | None:
+        """Run a pass whose one sink stores a map. If pixels are missing, returns the items that they affect."""
+        counted, missing = np.zeros(1), None
+        if stack.in_memory and missing_pixels(stack.pixels) is None:
             self._drive([stack], counted, None, context, out=out, corner=(margin, margin))
-            return
-        for down in pieces(margin, margin + out.shape[0]):
-            for across in pieces(margin, margin + out.shape[1]):
-                axes = (Axis.of([[some.start, some.stop]]) for some in (down, across))
+            return None
+        for down in pieces(0, out.shape[0]):
+            for across in pieces(0, out.shape[1]):
+                axes = (Axis.of([[margin + some.start, margin + some.stop]]) for some in (down, across))
                 piece = stack.within(*axes).loaded(self.halo)
-                corner = tuple(axis.extent[0] for axis in piece.axes)
-                part = out[down.start - margin :, across.start - margin :]
-                self._drive([piece], counted, None, context, out=part, corner=corner)
+                where = {"out": out[down, across], "corner": tuple(axis.extent[0] for axis in piece.axes)}
+                if missing_pixels(piece.pixels) is not None:
+                    missing = np.zeros(out.shape, bool) if missing is None else missing
+                    missing[down, across], where["out_missing"] = True, missing[down, across]
+                self._drive([piece], counted, None, context, **where)
+        return missing
 
 
 def _is_one_piece(stack: ImageStack) -> bool:

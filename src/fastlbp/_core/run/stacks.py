@@ -1,15 +1,21 @@
-"""Images, and the things in them that each get a histogram: their *ROIs*."""
+"""Stacks of images, and the regions of interest (ROIs) in them that each get a histogram.
+
+An ROI is a whole image, a window, a cell of a grid, or a labelled region.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import Format
-from fastlbp._core.run.lazy import AnyArray, LazyArray, part_of, read
+from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, concatenate, missing_pixels, part_of, read
 
+Floats = NDArray[np.float64]
 Spans = NDArray[np.int64]  # (n, 2): start and stop
 
 
@@ -44,6 +50,7 @@ class Axis(NamedTuple):
         return Axis((self.every - first + step - 1) // step, self.wanted)
 
     def divided(self, parts: int) -> Axis:
+        """With each span cut into equal parts, as for the cells of a grid."""
         starts, stops = self.every[:, :1], self.every[:, 1:]
         edges = starts + (stops - starts) * np.arange(parts + 1) // parts
         every = np.stack([edges[:, :-1], edges[:, 1:]], axis=-1).reshape(-1, 2)
@@ -51,10 +58,13 @@ class Axis(NamedTuple):
 
 
 class ImageStack(NamedTuple):
-    """A stack of images of one shape. The ROIs in each are its regions if it has any, and otherwise the
-    products of a row span and a column span; without spans, the whole image is the one ROI."""
+    """Images of one shape, and their ROIs.
 
-    pixels: AnyArray  # (N, H, W), or (N, H, W, C) until a channel is chosen
+    The ROIs of each image are its labelled regions if it has any, and otherwise the rectangles that each row span
+    makes with each column span. Without spans, the whole image is the one ROI.
+    """
+
+    pixels: AnyArray  # (N, H, W), or (N, H, W, C) until its channels are merged; masked where missing
     format: Format
     mask: AnyArray | None = None  # (N, H, W), one byte a pixel
     rows: Axis | None = None
@@ -86,13 +96,28 @@ class ImageStack(NamedTuple):
         return LazyArray not in (type(self.pixels), type(self.mask), type(self.regions))
 
     def within(self, rows: Axis, columns: Axis) -> ImageStack:
+        """With these spans as its ROIs."""
         return self._replace(rows=rows, columns=columns)
 
     def channel(self, index: int) -> ImageStack:
         pixels = self.pixels
-        return self._replace(
-            pixels=pixels._replace(channel=index) if isinstance(pixels, LazyArray) else pixels[..., index]
-        )
+        if isinstance(pixels, LazyArray):
+            return self._replace(pixels=pixels._replace(merge_channels=itemgetter((..., index))))
+        return self._replace(pixels=pixels[..., index])
+
+    def with_channels_merged(
+        self, merge: Callable[[NDArray[Any]], NDArray[Any]], dtype: np.dtype[Any], merged_format: Format
+    ) -> ImageStack:
+        """With one value for each pixel: `merge` turns an array of shape (..., C) into one of this dtype."""
+        pixels = self.pixels
+        if not isinstance(pixels, LazyArray):
+            count, height, width = pixels.shape[:3]
+            if count > 1 or (max(height, width) <= PIECE and self.rows is None):
+                return self._replace(pixels=merge(pixels), format=merged_format)
+            pixels = LazyArray.of(
+                pixels[0], dtype, channel_axis=2
+            )  # it is large, or only part of it is wanted
+        return self._replace(pixels=pixels._replace(merge_channels=merge, dtype=dtype), format=merged_format)
 
     def sampled(self, top: int, left: int, step: int) -> ImageStack:
         """The stack of `image[top::step, left::step]`."""
@@ -116,12 +141,19 @@ class ImageStack(NamedTuple):
         left, column_parts = halo.parts(*columns.extent, self.pixels.shape[2])
 
         def load(array: AnyArray) -> NDArray[Any]:
-            return join([[read(array, down, across) for across in column_parts] for down in row_parts])
+            bands = [
+                concatenate([read(array, down, across) for across in column_parts], 2) for down in row_parts
+            ]
+            return concatenate(bands, 1)
+
+        mask = None if self.mask is None else load(self.mask)
+        if mask is not None and missing_pixels(mask) is not None:
+            mask = np.ma.filled(mask, 0)
 
         return ImageStack(
             load(self.pixels),
             self.format,
-            None if self.mask is None else load(self.mask),
+            mask,
             rows.sampled(top),
             columns.sampled(left),
             None if self.regions is None else load(self.regions),
@@ -129,15 +161,8 @@ class ImageStack(NamedTuple):
         )
 
 
-def join(blocks: list[list[NDArray[Any]]]) -> NDArray[Any]:
-    """One stack from rows of stacks."""
-    if len(blocks) == len(blocks[0]) == 1:
-        return blocks[0][0]
-    return np.concatenate([np.concatenate(row, axis=2) for row in blocks], axis=1)
-
-
 class Halo(NamedTuple):
-    """What a piece of an image must bring with it to be coded as it would be in the whole."""
+    """The pixels around a piece of an image that it needs, to be coded as it would be in the whole."""
 
     width: int
     wraps: bool = False

@@ -170,7 +170,7 @@ cdef inline Py_ssize_t find_regions(
 cdef inline void leave_out_missing(
     const Sink* sink, const Tile* tile, const uint8_t* mask, uint8_t* clean
 ) noexcept nogil:
-    """The mask, less the pixels that have an unusable number within the sink's reach."""
+    """The mask, less the pixels that have a missing one within the sink's reach."""
     cdef Py_ssize_t reach = sink.reach, end = tile.width + reach, y, x, start, left, right, near
     cdef const uint8_t* marks
     if mask:
@@ -189,7 +189,8 @@ cdef inline void leave_out_missing(
                 memset(clean + near * tile.stride + left, 0, right - left)
 
 
-cdef inline void feed(const Sink* sink, const Tile* tile, const uint8_t* counted) noexcept nogil:
+cdef inline void run_sink(const Sink* sink, const Tile* tile, const uint8_t* counted) noexcept nogil:
+    """Hand the sink each patch, less the margin of the image, and count the pixels that it gets."""
     cdef Py_ssize_t top = sink.margin - tile.top, bottom = tile.image_height - sink.margin - tile.top
     cdef Py_ssize_t left = sink.margin - tile.left, right = tile.image_width - sink.margin - tile.left
     cdef Py_ssize_t i, pixels
@@ -228,9 +229,11 @@ cdef inline void run_tile(
     tile.pitch = round_up(tile.width + 2 * plan.halo, 16)
     tile.area = tile.rows * tile.stride
     tile.image_height, tile.image_width = job.height, job.width
-    tile.image, tile.map, tile.format = job.images, job.maps, job.format
+    tile.image, tile.missing, tile.format = job.images, job.missing, job.format
     tile.image.data += unit.image * job.image_step
-    tile.drawn, tile.has_nonfinite = False, False
+    tile.missing.data += unit.image * job.missing_step
+    tile.map, tile.map_missing = job.map, job.map_missing
+    tile.map_written, tile.has_missing, tile.has_nonfinite = False, False, False
 
     if masks.data:
         masks.data += unit.image * job.mask_step
@@ -252,9 +255,8 @@ cdef inline void run_tile(
         (<StageKernel>plan.stages[i].kernel)(&plan.stages[i], &tile)
         i += 1 + plan.stages[i].readers
 
-    if tile.has_nonfinite:
-        space.has_nonfinite = True
+    space.has_nonfinite |= tile.has_nonfinite
     for i in range(plan.sink_count):
-        if tile.has_nonfinite:
+        if tile.has_missing:
             leave_out_missing(&plan.sinks[i], &tile, mask, space.clean)
-        feed(&plan.sinks[i], &tile, space.clean if tile.has_nonfinite else mask)
+        run_sink(&plan.sinks[i], &tile, space.clean if tile.has_missing else mask)
