@@ -216,7 +216,9 @@ def multiscale_bins(image):
         (0, 1, 1, 0), (0, 3, 0, 1), (1, 3, 1, 1), (2, 4, 1, 3), (2, 7, 1, 3), (3, 10, 2, 7),
     ]:  # fmt: skip
         outer = ring(levels[level], size)
-        found.append(bins(8 * outer >= outer.sum(axis=0), outer >= ring(levels[inner_level], inner_size), level))
+        found.append(
+            bins(8 * outer >= outer.sum(axis=0), outer >= ring(levels[inner_level], inner_size), level)
+        )
     return np.array(found)
 
 

@@ -192,7 +192,7 @@ def test_bands_narrower_than_a_row_of_windows(run, monkeypatch):
     run("train set -d lbp -o model.npz")
     model, image = fl.TextureClassifier.load("model.npz"), fl.read_image("set/spots/0.png")
     expected = model.segment(image, 16, 4)
-    monkeypatch.setattr("fastlbp._extract.windows._BAND_ITEMS", 50)
+    monkeypatch.setattr("fastlbp._extract.runner._BAND_ITEMS", 50)
     np.testing.assert_array_equal(model.segment(image, 16, 4), expected)
     run("extract set/spots/0.png -d lbp --window 16 --step 4 -o out.npy")
     np.testing.assert_array_equal(

@@ -99,7 +99,7 @@ def test_lazy_arrays_on_a_cluster(cluster, files):
 
 
 def test_bands_of_windows(cluster, files):
-    [(rows, band)] = window_bands(files[0], fl.LBPV(), 24, 10, None, 2, cluster.scheduler_address, None)
+    [(rows, _, band, _)] = window_bands(files[0], fl.LBPV(), 24, 10, None, 2, cluster.scheduler_address, None)
     assert rows == slice(2, 7)
     assert np.array_equal(band, fl.window_histograms(IMAGE, fl.LBPV(), 24, step=10)[2:])
 
@@ -110,7 +110,7 @@ def test_batches_outlive_a_missing_file_and_a_killed_worker(cluster, files):
     done = [next(batches) for _ in range(5)]
     with distributed.Client(cluster, set_as_default=False) as client:
         os.kill(min(client.run(os.getpid).values()), 9)
-    done += batches
+    done = [some._replace(result=some.result.features) for some in (*done, *batches)]
     assert np.array_equal(np.concatenate([some.unwrap() for some in done]), fl.extract(files, fl.LBPV()))
 
 

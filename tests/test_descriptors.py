@@ -175,7 +175,7 @@ def test_presets_and_spelling():
         "-1*lbp",
         "x*lbp",
         "lbp:8,points=8",
-        "lbp+lbp:channels=3",
+        "lbp+lbp:channels=4",
         "(lbp+2*mbp):pyramid=2",
         "lbp:8,1,riu2,keep_rows=2",
         "(" * 5000,

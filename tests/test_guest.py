@@ -12,6 +12,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import fastlbp as fl
+from fastlbp._core.platform.process import cgroup_quota
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (600, 600), np.uint8)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -122,3 +123,60 @@ import fastlbp
 loaded = {name.split(".")[0] for name in set(sys.modules) - modules} - sys.stdlib_module_names
 print(state() == before, *sorted(name for name in loaded - {"numpy"} if "cython" not in name))
 """) == ["True", "fastlbp"]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not fl.info()["openmp"], reason="needs GCC's OpenMP")
+def test_a_child_that_imports_us_after_its_parent_used_openmp():
+    assert run("""
+import ctypes, ctypes.util, os, signal, numpy as np
+body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(body, None, 2, 0)
+if os.fork() == 0:
+    signal.alarm(30)
+    import fastlbp as fl
+    image = np.random.default_rng(0).random((900, 900))
+    print(np.array_equal(*(fl.histogram(image, "lbpv-gm", threads=threads) for threads in (1, 2))))
+else:
+    os.wait()
+""") == ["True"]
+
+
+@posix
+def test_without_openmp_the_pool_runs_the_kernels():
+    assert run("""
+import os, signal, threading, numpy as np, fastlbp as fl
+from concurrent.futures import ThreadPoolExecutor
+image = np.random.default_rng(0).random((900, 900))
+expected = fl.histogram(image, "lbpv-gm", normalize=False, threads=2)
+if os.fork() == 0:  # a forked process uses no OpenMP
+    signal.alarm(30)
+    with ThreadPoolExecutor(4) as callers:
+        results = callers.map(lambda n: fl.histogram(image, "lbpv-gm", normalize=False, threads=n), [2, 3, 7] * 4)
+        print(all(np.array_equal(result, expected) for result in results))
+    print(any("fastlbp" in thread.name for thread in threading.enumerate()))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        fl.extract(np.broadcast_to(image, (10**6, 900, 900)), "lbpv:24,3", threads=2)
+    except KeyboardInterrupt:
+        print("stopped")
+else:
+    os.wait()
+""") == ["True", "True", "stopped"]
+
+
+@pytest.mark.parametrize(
+    ("group", "files", "expected"),
+    [
+        ("0::/a/b", {"a/cpu.max": "150000 100000", "a/b/cpu.max": "max 100000"}, 2),
+        ("0::/a/b", {"a/cpu.max": "800000 100000", "a/b/cpu.max": "300000 100000"}, 3),
+        ("0::/outside/the/container", {"cpu.max": "100000 100000"}, 1),
+        ("4:cpu,cpuacct:/a/b", {"cpu/a/cpu.cfs_quota_us": "200000", "cpu/a/cpu.cfs_period_us": "50000"}, 4),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "50000"}, np.inf),
+    ],
+)
+def test_the_least_cgroup_quota_above_us_is_followed(tmp_path, group, files, expected):
+    for name, text in {"../../../proc/self/cgroup": group, **files}.items():
+        (path := (tmp_path / "sys/fs/cgroup" / name).resolve()).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")
+    assert cgroup_quota(tmp_path) == expected

@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parent.parent / "src" / "fastlbp"
 LAYERS = [
     ["__main__"],
     ["cli"],
-    ["evaluation", "plot", "samples", "skimage", "sklearn", "dask", "capi"],
+    ["evaluation", "plot", "samples", "skimage", "sklearn", "dask", "typing", "capi"],
     ["_models"],
     ["_search"],
     ["_extract"],

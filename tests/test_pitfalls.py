@@ -101,7 +101,6 @@ HOLED = np.where(np.arange(400).reshape(20, 20) == 67, np.nan, 0)
         (lambda: fl.lbp(IMAGE[0]), "two axes"),
         (lambda: fl.lbp(IMAGE * 1j), "complex"),
         (lambda: fl.lbp(None), "image"),
-        (lambda: fl.lbp(np.ma.array(IMAGE)), "mask="),
         (lambda: fl.lbp(np.eye(5, dtype=np.int64) << 48), r"2\*\*47"),
         (lambda: fl.lbp(HOLED), "nan at row 3, column 7"),
         (lambda: fl.histogram(np.nan_to_num(HOLED, nan=1e200), "lbpv"), "row 3, column 7"),

@@ -8,9 +8,10 @@ from fastlbp._core.platform.info import info as info
 # nothing but NumPy. Type checkers read the same list from __init__.pyi, and a test keeps the two equal.
 _NAMES = {
     "_extract.export": "Extraction extract_to_file",
-    "_extract.features": "UnreadableImageWarning extract fit_descriptor histogram region_histograms "
-    "window_boxes window_histograms",
+    "_extract.features": "UnreadableImageWarning extract histogram region_histograms window_boxes "
+    "window_histograms",
     "_extract.maps": "lbp mbp var",
+    "_extract.training": "fit_descriptor",
     "_io.datasets.loading": "Dataset load_dataset",
     "_io.datasets.paths": "find_images",
     "_io.images.grey": "to_grey",

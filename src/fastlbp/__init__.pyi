@@ -4,7 +4,6 @@ from fastlbp._extract.export import Extraction as Extraction
 from fastlbp._extract.export import extract_to_file as extract_to_file
 from fastlbp._extract.features import UnreadableImageWarning as UnreadableImageWarning
 from fastlbp._extract.features import extract as extract
-from fastlbp._extract.features import fit_descriptor as fit_descriptor
 from fastlbp._extract.features import histogram as histogram
 from fastlbp._extract.features import region_histograms as region_histograms
 from fastlbp._extract.features import window_boxes as window_boxes
@@ -12,6 +11,7 @@ from fastlbp._extract.features import window_histograms as window_histograms
 from fastlbp._extract.maps import lbp as lbp
 from fastlbp._extract.maps import mbp as mbp
 from fastlbp._extract.maps import var as var
+from fastlbp._extract.training import fit_descriptor as fit_descriptor
 from fastlbp._io.datasets.loading import Dataset as Dataset
 from fastlbp._io.datasets.loading import load_dataset as load_dataset
 from fastlbp._io.datasets.paths import find_images as find_images

@@ -6,7 +6,6 @@ The functions take the arguments of their namesakes in `fastlbp`, but for `out` 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,22 +18,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import fixed_format, readable_dtype
-from fastlbp._core.run.lazy import PIECE
-from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.lazy import PIECE, in_memory
 from fastlbp._core.run.stacks import Halo, ImageStack
 from fastlbp._extract import features
 from fastlbp._extract.cluster import absolute, groups
 from fastlbp._extract.maps import lbp_operator
+from fastlbp._extract.runner import Measured, Runner
 from fastlbp._extract.windows import Windows
 from fastlbp._io.extras import require
+from fastlbp._validation.aliases import Border, Image, Images, Mapping, Masks, OnError, Sampling, Size
 from fastlbp._validation.arguments import check_choice, check_threads
-from fastlbp._validation.batches import as_images, check_one_each, is_one_mask, is_stack, length, repeatable
+from fastlbp._validation.batches import (
+    as_images,
+    check_one_each,
+    check_ordered,
+    is_one_mask,
+    is_stack,
+    length,
+    repeatable,
+)
 from fastlbp._validation.images import (
     Needs,
+    NonFiniteError,
     as_image,
     as_overlay,
     check_axes,
-    check_finite,
     format_of,
     readable_stack,
     stack_mask,
@@ -94,12 +102,9 @@ def _naming_positions(down: _Strip, across: _Strip) -> Iterator[None]:
     """Make an error about a pixel of a piece name its place in the whole image."""
     try:
         yield
-    except ValueError as error:
-        found = re.search(r"row (\d+), column (\d+)", str(error))
-        if not found:
-            raise
-        place = f"row {down.position(int(found[1]))}, column {across.position(int(found[2]))}"
-        raise ValueError(str(error).replace(found[0], place)) from None
+    except NonFiniteError as error:
+        value, row, column = error.args
+        raise NonFiniteError(value, down.position(row), across.position(column)) from None
 
 
 @dataclass(frozen=True)
@@ -113,8 +118,8 @@ class _Tiling:
 
     def _run(self, row: Any, column: Any, pixels: NDArray[Any], mask: Any, extremes: Any) -> Any:
         down, across = self.rows[row[0]], self.columns[column[0]]
-        batch = readable_stack(np.asarray(pixels)[None], readable_dtype(pixels.dtype))
-        whole_range = batch if extremes is None else extremes.astype(batch.dtype).reshape(1, 1, 2)
+        batch = readable_stack(in_memory(pixels)[None], readable_dtype(pixels.dtype))
+        whole_range = batch if extremes is None else in_memory(extremes).astype(batch.dtype).reshape(1, 1, 2)
         masks = None if mask is None else stack_mask(mask[None], batch.shape[:3])
         with _naming_positions(down, across):
             return self.task(ImageStack(batch, format_of(whole_range, self.needs), masks), down, across)
@@ -144,13 +149,13 @@ def _draw(
 
 
 def lbp(
-    image: Any,
+    image: Image,
     points: int = 8,
     radius: float = 1,
-    mapping: str = "raw",
+    mapping: Mapping = "raw",
     *,
-    sampling: str = "bilinear",
-    border: str = "valid",
+    sampling: Sampling = "bilinear",
+    border: Border = "valid",
     threads: int | None = None,
 ) -> Any:
     """`fastlbp.lbp` of a Dask array, a zarr array or a large file, as a Dask array."""
@@ -166,30 +171,20 @@ def lbp(
     return _Tiling(task, needs, rows, columns).over(pixels, None, operator.dtype)
 
 
-def _measure(
-    windows: Windows, descriptor: Descriptor, normalize: bool, threads: int,
-    stack: ImageStack, down: _Strip, across: _Strip,
-) -> tuple[NDArray[Any], NDArray[np.int64]]:  # fmt: skip
+def _measure(windows: Windows, runner: Runner, stack: ImageStack, down: _Strip, across: _Strip) -> Measured:
     # Every span is kept, because where overlapping windows are cut fixes the order of float sums.
     some = windows.only(down.results, across.results)
     some = some._replace(rows=some.rows.sampled(down.origin), columns=some.columns.sampled(across.origin))
-    context, block = (
-        RunContext(threads),
-        np.empty((*some.shape, descriptor.size), features.feature_dtype(normalize)),
-    )
-    counts = some.measure(stack, descriptor, context, block, normalize)
-    if context.has_nonfinite:
-        check_finite(stack)
-    return block, counts
+    return runner.windows(stack, some)
 
 
 def window_histograms(
-    image: Any,
+    image: Image,
     descriptor: Descriptor | str,
-    size: int | tuple[int, int] = 64,
+    size: Size = 64,
     *,
-    step: int | tuple[int, int] | None = None,
-    mask: Any = None,
+    step: Size | None = None,
+    mask: Image | None = None,
     normalize: bool = True,
     return_counts: bool = False,
     threads: int | None = None,
@@ -198,7 +193,8 @@ def window_histograms(
 
     With `return_counts` there are two, which share their tasks when computed together.
     """
-    descriptor = features.ready(descriptor)
+    runner = Runner(descriptor, check_threads(threads) or 1, normalize)
+    descriptor = runner.descriptor
     needs = descriptor.needs
     pixels = _chunked(image, needs)
     if mask is not None:
@@ -210,9 +206,9 @@ def window_histograms(
     windows = Windows.over(pixels.shape, size, step, descriptor)
     rows = _strips(windows.rows.spans, pixels.chunks[0], needs.halo)
     columns = _strips(windows.columns.spans, pixels.chunks[1], needs.halo)
-    task = partial(_measure, windows, descriptor, normalize, check_threads(threads) or 1)
+    task = partial(_measure, windows, runner)
     pairs = _Tiling(task, needs, rows, columns).over(pixels, mask, object)
-    meta = np.empty((0, 0, 0), features.feature_dtype(normalize))
+    meta = np.empty((0, 0, 0), runner.dtype)
     result = pairs.map_blocks(
         itemgetter(0), new_axis=2, chunks=(*pairs.chunks, (descriptor.size,)), meta=meta
     )
@@ -221,7 +217,7 @@ def window_histograms(
     return result, pairs.map_blocks(itemgetter(1), meta=np.empty((0, 0), np.int64))
 
 
-def _extract(first: int, images: Any, masks: Any, **options: Any) -> NDArray[Any]:
+def _extract(first: int, images: Any, masks: Any, **options: Any) -> Any:
     try:
         return features.extract(images, masks=masks, **options)
     except (ValueError, TypeError) as error:
@@ -243,20 +239,25 @@ def _listed(images: Any) -> Any:
 
 
 def extract(
-    images: Any,
+    images: Images,
     descriptor: Descriptor | str,
     *,
-    masks: Any = None,
-    on_error: str = "raise",
+    masks: Masks = None,
+    on_error: OnError = "raise",
     normalize: bool = True,
+    return_counts: bool = False,
     threads: int | None = None,
 ) -> Any:
     """`fastlbp.extract` of a chunked stack, or of files that every worker sees, as a Dask array."""
-    descriptor, dtype = features.ready(descriptor), features.feature_dtype(normalize)
+    runner = Runner(descriptor, threads, normalize)
+    descriptor, dtype = runner.descriptor, runner.dtype
     task = partial(
         _extract, descriptor=descriptor, on_error=check_choice("on_error", on_error, ("raise", "nan")),
-        normalize=normalize, threads=check_threads(threads) or 1,
+        normalize=normalize, return_counts=True, threads=check_threads(threads) or 1,
     )  # fmt: skip
+    if masks is not None and not is_one_mask(masks):  # while a set can still be told from a list
+        check_ordered("masks", masks)
+        check_one_each(images, "masks", None)
     if isinstance(images, da.Array):  # check its shape and dtype, and compute nothing
         as_images(np.broadcast_to(np.zeros((), images.dtype), images.shape), descriptor.needs)
         stops = np.cumsum(images.chunks[0]).tolist()
@@ -264,7 +265,8 @@ def extract(
         images = _listed(as_images(images, descriptor.needs))
         stops = [some.stop for some in groups(len(images), descriptor)]
     if not len(images):
-        return da.empty((0, descriptor.size), dtype=dtype)
+        nothing = da.empty((0, descriptor.size), dtype=dtype)
+        return (nothing, da.empty(0, dtype=np.int64)) if return_counts else nothing
     edges = sorted({0, *stops})
     if masks is None or is_one_mask(masks):
         mask_shares = [delayed(absolute(masks))] * (len(edges) - 1)
@@ -272,8 +274,9 @@ def extract(
         masks = _listed(masks)
         check_one_each(images, "masks", length(masks))
         mask_shares = _shares(masks, edges)
-    shares = _shares(images, edges)
-    return da.concatenate([
-        da.from_delayed(delayed(task)(first, some, mask), (stop - first, descriptor.size), dtype)
-        for (first, stop), some, mask in zip(pairwise(edges), shares, mask_shares, strict=True)
-    ])  # fmt: skip
+    rows, counts = [], []
+    for (first, stop), some, mask in zip(pairwise(edges), _shares(images, edges), mask_shares, strict=True):
+        measured = delayed(task)(first, some, mask)
+        rows.append(da.from_delayed(measured[0], (stop - first, descriptor.size), dtype))
+        counts.append(da.from_delayed(measured[1], (stop - first,), np.int64))
+    return (da.concatenate(rows), da.concatenate(counts)) if return_counts else da.concatenate(rows)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import pieces
-from fastlbp._extract.features import labelled_features, training_statistics
+from fastlbp._extract.training import labelled_features, training_statistics
 from fastlbp._models.labels import as_labels, numbered, vote
 from fastlbp._models.scores import (
     Separation,

@@ -13,10 +13,13 @@ import numpy as np
 
 from fastlbp import evaluation
 from fastlbp._core import stages
+from fastlbp._core.run.lazy import in_memory
 from fastlbp._extract import features, maps
+from fastlbp._extract.training import fit_descriptor
 from fastlbp._io.extras import require
 from fastlbp._io.output.archive import atomic
 from fastlbp._io.output.class_maps import class_colour
+from fastlbp._validation.aliases import Image, Mapping
 from fastlbp._validation.images import as_image, check_axes
 from fastlbp.descriptors import LBP, LBPV, MBP, Descriptor, parse_descriptor
 from fastlbp.descriptors.local import OnRing
@@ -30,7 +33,7 @@ from matplotlib.patches import Patch  # noqa: E402
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
+    from numpy.typing import ArrayLike, NDArray
 
 __all__ = [
     "code_map",
@@ -66,7 +69,7 @@ def _grey(image: Any, most: int | None = None) -> NDArray[Any]:
     pixels = as_image(image, LBP().needs)
     sides = check_axes(tuple(pixels.shape), LBP().needs)
     starts = [max(side - (most or side), 0) // 2 for side in sides]
-    return np.asarray(pixels[tuple(slice(start, start + most if most else None) for start in starts)])
+    return in_memory(pixels[tuple(slice(start, start + most if most else None) for start in starts)])
 
 
 def _show_grey(ax: Axes, pixels: NDArray[Any]) -> None:
@@ -79,14 +82,14 @@ def _pattern_of(descriptor: Descriptor) -> LBP | MBP:
     if isinstance(descriptor, MBP):
         return descriptor
     if isinstance(descriptor, OnRing):
-        mapping = getattr(descriptor, "mapping", "riu2")
+        mapping: Mapping = getattr(descriptor, "mapping", "riu2")
         return LBP(descriptor.points, descriptor.radius, mapping, sampling=descriptor.sampling)
     inner = getattr(descriptor, "descriptor", None) or getattr(descriptor, "parts", [None])[0]
     return LBP() if inner is None else _pattern_of(inner)
 
 
 def code_map(
-    image: Any,
+    image: Image,
     descriptor: Descriptor | str = "lbp:8,1,riu2",
     *,
     ax: Axes | None = None,
@@ -146,7 +149,7 @@ def _draw_pattern(ax: Axes, x: float, width: float, points: int, code: int | Non
     )
 
 
-def histogram(vector: Any, descriptor: Descriptor | str, *, ax: Axes | None = None) -> Axes:
+def histogram(vector: ArrayLike, descriptor: Descriptor | str, *, ax: Axes | None = None) -> Axes:
     """A feature vector, with the patterns of its bins drawn below: all of them, or the fullest if they are many."""
     ax, descriptor, values = _axes(ax), parse_descriptor(descriptor), np.asarray(vector)
     if values.shape != (descriptor.size,):
@@ -171,7 +174,7 @@ def histogram(vector: Any, descriptor: Descriptor | str, *, ax: Axes | None = No
     return ax
 
 
-def orientation_rose(vector: Any, descriptor: Descriptor | str, *, ax: Axes | None = None) -> Axes:
+def orientation_rose(vector: ArrayLike, descriptor: Descriptor | str, *, ax: Axes | None = None) -> Axes:
     """The mass of a u2 histogram by the direction in which its patterns are bright. `ax` must be polar."""
     descriptor, values = parse_descriptor(descriptor), np.asarray(vector)
     if (
@@ -213,7 +216,7 @@ def confusion_matrix(true: Any, predicted: Any, classes: Any = None, *, ax: Axes
 
 
 def segmentation(
-    image: Any, indices: Any, classes: Any = None, *, ax: Axes | None = None, alpha: float = 0.4
+    image: Image, indices: ArrayLike, classes: Any = None, *, ax: Axes | None = None, alpha: float = 0.4
 ) -> Axes:
     """The result of `TextureClassifier.segment` in colour over the image. `classes` names the indices."""
     ax, pixels, indices = _axes(ax), _grey(image), np.asarray(indices)
@@ -231,7 +234,7 @@ def segmentation(
 
 
 def overview(
-    image: Any, descriptor: Descriptor | str = "lbp:8,1,riu2", *, threads: int | None = None
+    image: Image, descriptor: Descriptor | str = "lbp:8,1,riu2", *, threads: int | None = None
 ) -> Figure:
     """One figure of the image, its labels, its orientations and its features: what ``fastlbp show`` draws.
 
@@ -239,7 +242,7 @@ def overview(
     """
     descriptor, pixels = parse_descriptor(descriptor), _grey(image, _LARGEST_SIDE)
     if not descriptor.is_fitted:
-        descriptor = features.fit_descriptor(descriptor, [image], threads=threads)
+        descriptor = fit_descriptor(descriptor, [image], threads=threads)
     pattern = _pattern_of(descriptor)
     directed = dataclasses.replace(pattern, mapping="u2") if isinstance(pattern, LBP) else LBP(8, 1, "u2")
     figure = Figure(figsize=(11, 6.6), layout="constrained")

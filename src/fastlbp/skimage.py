@@ -4,11 +4,12 @@ scikit-image is not imported. Its rounding decides the bits at ties, so these co
 turned, brightened or cropped. For new work, `fastlbp.lbp` is exact and faster.
 """
 
+import warnings
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastlbp._core import stages
 from fastlbp._core.kernels.definitions import WORK_BYTES, PixelType
@@ -21,7 +22,11 @@ from fastlbp.descriptors.local import LARGEST_POINTS, LARGEST_RADIUS
 
 __all__ = ["local_binary_pattern", "multiblock_lbp", "u2_permutation"]
 
-_METHODS = ("default", "ror", "uniform", "nri_uniform", "var")
+Method = Literal["default", "ror", "uniform", "nri_uniform", "var"]
+_FLOAT_WARNING = (
+    "Applying `local_binary_pattern` to floating-point images lets rounding decide the bits where neighbouring "
+    "pixels are nearly equal. Use integer pixels, or fastlbp.lbp, which is exact at ties."
+)
 _BLOCKS = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))  # from the highest bit down
 
 
@@ -65,12 +70,13 @@ def _operator(points: int, radius: float, method: str) -> Operator:
 
 
 def local_binary_pattern(
-    image: Any, P: int, R: float, method: str = "default", *, threads: int | None = None
+    image: ArrayLike, P: int, R: float, method: Method = "default", *, threads: int | None = None
 ) -> NDArray[np.float64]:
     """A replacement for ``skimage.feature.local_binary_pattern`` that gives the same array.
 
-    The one difference: from P = 32 on, where its ``"default"`` and ``"ror"`` overflow, these are the codes
-    themselves, as nearly as float64 holds them.
+    It differs only where scikit-image overflows: from P = 32 on for ``"default"`` and ``"ror"``, and from about
+    P = 136 for ``"nri_uniform"``. There these are the true codes, as nearly as float64 holds them. Like
+    scikit-image, it warns about floating-point images.
 
     Parameters
     ----------
@@ -82,12 +88,14 @@ def local_binary_pattern(
     method : {"default", "ror", "uniform", "nri_uniform", "var"}
     threads : int, optional
     """
-    method = check_choice("method", method.lower() if isinstance(method, str) else method, _METHODS)
+    method = check_choice("method", method.lower() if isinstance(method, str) else method, get_args(Method))
     P = check_int("P", check_real("P", P, 1, LARGEST_POINTS), 1)  # 8.0 is as good as 8
     if method in ("default", "ror") and P > 64:
         raise ValueError(f"P must be at most 64 for method {method!r}, got {P}; 'uniform' takes up to 1024")
     operator = _operator(P, check_real("R", R, -LARGEST_RADIUS, LARGEST_RADIUS), method)
-    pixels = np.asarray(as_array(np.asarray(image), "image"))
+    pixels = np.asarray(as_array(np.asarray(image), "image"))  # like scikit-image, it knows no masked arrays
+    if pixels.dtype.kind == "f":
+        warnings.warn(_FLOAT_WARNING, UserWarning, stacklevel=2)
     # The weights depend on the position, so the image must reach the engine whole, not in converted pieces.
     pixels = np.require(
         pixels, np.float32 if pixels.dtype == np.float32 or pixels.itemsize <= 2 else np.float64, "A"
@@ -95,7 +103,9 @@ def local_binary_pattern(
     return operator.draw(image_stack(pixels, operator.needs), None, threads)
 
 
-def multiblock_lbp(int_image: Any, r: Any, c: Any, width: Any, height: Any) -> Any:
+def multiblock_lbp(
+    int_image: ArrayLike, r: ArrayLike, c: ArrayLike, width: ArrayLike, height: ArrayLike
+) -> Any:
     """A replacement for ``skimage.feature.multiblock_lbp`` that also takes arrays of positions and sizes.
 
     Sums keep the integral image's own precision, where scikit-image rounds them to float32.

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._extract import features
+from fastlbp._extract.training import fit_descriptor
 from fastlbp._io.extras import require
 from fastlbp._models.classifier import TextureClassifier
 from fastlbp._search.matching import distances
@@ -58,7 +59,7 @@ class LBPTransformer(TransformerMixin, _ImageEstimator):  # type: ignore[misc]
         """Learn what the descriptor has to learn. If that is nothing, no image is read."""
         descriptor = parse_descriptor(self.descriptor)
         if not descriptor.is_fitted:
-            descriptor = features.fit_descriptor(descriptor, X, threads=self.threads)
+            descriptor = fit_descriptor(descriptor, X, threads=self.threads)
         self.descriptor_ = descriptor
         return self
 

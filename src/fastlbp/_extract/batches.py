@@ -9,22 +9,23 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
+from collections.abc import Callable, Generator, Iterator
+from itertools import groupby
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run.formats import fixed_format, readable_dtype
-from fastlbp._core.run.lazy import PIECE, pieces
+from fastlbp._core.run.lazy import PIECE, in_memory, pieces
 from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
 from fastlbp._core.run.stacks import ImageStack
+from fastlbp._extract.ordering import running_ahead
 from fastlbp._validation.batches import (
     Item,
     check_one_each,
+    check_ordered,
     is_one_mask,
     is_stack,
     items_of,
@@ -34,7 +35,6 @@ from fastlbp._validation.batches import (
 from fastlbp._validation.images import (
     as_overlay,
     check_axes,
-    check_finite,
     format_of,
     image_stack,
     is_path,
@@ -44,17 +44,15 @@ from fastlbp._validation.images import (
 )
 from fastlbp.descriptors import Descriptor
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
 T = TypeVar("T")
+Task = Callable[[list[ImageStack], RunContext], T]
 UNREADABLE = (OSError, ValueError, TypeError, ImportError)
 _GROUP_PIXELS = 1 << 21
 _GROUP_FILES = 64
 
 
 class BatchResult(NamedTuple, Generic[T]):
-    """The task's result for the next `images`, or why the next one has none."""
+    """The task's result for the next few images, or the error of the next one."""
 
     images: int
     result: T | None
@@ -67,28 +65,10 @@ class BatchResult(NamedTuple, Generic[T]):
 
 
 def failure(name: str, error: Exception) -> Exception:
-    """The same kind of error, and it says which image."""
+    """The same kind of error, with the image's name in its message."""
     if name in str(error) or getattr(error, "filename", None) == name:
         return error
     return next(kind for kind in UNREADABLE if isinstance(error, kind))(f"{name}: {error}")
-
-
-def gathered(batches: Iterable[BatchResult[NDArray[Any]]], size: int) -> Iterator[BatchResult[NDArray[Any]]]:
-    """Features in blocks large enough to match efficiently, and small enough to keep memory flat.
-
-    Errors keep their places. There is at least one block, though it may be empty.
-    """
-    held, rows = [np.empty((0, size), np.float32)], 0
-    for done in batches:
-        if not done.error:
-            held.append(done.unwrap())
-            rows += done.images
-        if done.error or rows * size >= 1 << 21:
-            yield BatchResult(rows, np.concatenate(held))
-            held, rows = held[:1], 0
-        if done.error:
-            yield done
-    yield BatchResult(rows, np.concatenate(held))
 
 
 def _pixels(image: Any) -> int:
@@ -96,11 +76,9 @@ def _pixels(image: Any) -> int:
 
 
 class Batches(Generic[T]):
-    """Applies ``task(stacks, work)`` to images, some at a time."""
+    """Applies ``task(stacks, context)`` to images, some at a time."""
 
-    def __init__(
-        self, task: Callable[[list[ImageStack], RunContext], T], descriptor: Descriptor, threads: int | None
-    ) -> None:
+    def __init__(self, task: Task[T], descriptor: Descriptor, threads: int | None) -> None:
         self._task, self._needs, self._threads = task, descriptor.needs, threads
         self._most = max(TABLE_ITEMS // 4 // descriptor.footprint, 1)  # images in a group
         self._stopped = threading.Event()
@@ -110,12 +88,7 @@ class Batches(Generic[T]):
             raise KeyboardInterrupt
 
     def _apply(self, stacks: list[ImageStack], threads: int | None) -> T:
-        context = RunContext(threads, self._checkpoint)
-        result = self._task(stacks, context)
-        for stack in stacks if context.has_nonfinite else ():
-            if stack.format.floating:
-                check_finite(stack)
-        return result
+        return self._task(stacks, RunContext(threads, self._checkpoint))
 
     def _failure(self, item: Item, error: Exception) -> BatchResult[T]:
         name = os.fspath(item.image) if is_path(item.image) else f"images[{item.position}]"
@@ -130,10 +103,11 @@ class Batches(Generic[T]):
         except UNREADABLE as error:
             if len(held) == 1:
                 return [self._failure(held[0][0], error)]
-        return [done for one in held for done in self._measure([one], threads)]
+        return [result for one in held for result in self._measure([one], threads)]
 
     def _run(self, items: list[Item], threads: int | None) -> list[BatchResult[T]]:
-        done: list[BatchResult[T]] = []
+        """Read or check each image, and apply the task whenever enough pixels have been gathered."""
+        results: list[BatchResult[T]] = []
         held: list[tuple[Item, ImageStack]] = []
         pixels = 0
         for item in items:
@@ -142,22 +116,26 @@ class Batches(Generic[T]):
                 held.append((item, image_stack(item.image, self._needs, item.mask)))
                 pixels += math.prod(held[-1][1].pixels.shape)
             except UNREADABLE as error:
-                done += [*self._measure(held, threads), self._failure(item, error)]
+                results += [*self._measure(held, threads), self._failure(item, error)]
                 held, pixels = [], 0
             if pixels >= _GROUP_PIXELS:
-                done += self._measure(held, threads)
+                results += self._measure(held, threads)
                 held, pixels = [], 0
-        return done + self._measure(held, threads)
+        return results + self._measure(held, threads)
 
     def _files_in_group(self, position: int, count: int | None, workers: int) -> int:
-        """Many, since each group costs a hand-over, but few where the end may be near, to share the last out."""
+        """How many files a thread takes at once.
+
+        Handing a group to a thread takes time, so groups are large. Near the end they are small, so that no
+        thread is left with much to do when the others have finished.
+        """
         ahead = position // 4 if count is None else count - position
         return min(self._most, _GROUP_FILES, 1 + ahead // (3 * workers))
 
     def _groups(
-        self, items: Iterator[Item], count: int | None, steady: bool, workers: int
+        self, items: Iterator[Item], count: int | None, is_stored: bool, workers: int
     ) -> Iterator[list[Item]]:
-        """Files and arrays apart."""
+        """Groups of files and groups of arrays. Input that is not stored, such as a generator's, is copied."""
         group: list[Item] = []
         pixels = 0
         for item in items:
@@ -168,7 +146,7 @@ class Batches(Generic[T]):
             pixels += 0 if is_file else _pixels(item.image)
             most = self._files_in_group(item.position, count, workers) if is_file else min(self._most, 256)
             full = len(group) + 1 >= most or pixels >= _GROUP_PIXELS
-            if not steady and (is_file or not full):
+            if not is_stored and (is_file or not full):
                 item = item._replace(image=kept(item.image), mask=kept(item.mask))  # noqa: PLW2901
             group.append(item)
             if full:
@@ -181,23 +159,21 @@ class Batches(Generic[T]):
         from concurrent.futures import ThreadPoolExecutor
 
         workers = 1 if length(images) == 1 else thread_budget(self._threads)
-        steady = all(
+        is_stored = all(
             isinstance(given, list | tuple | None) or is_stack(given) or is_one_mask(given)
             for given in (images, masks)
         )
-        pending: deque[Future[list[BatchResult[T]]]] = deque()
+        groups = self._groups(items_of(images, masks), length(images), is_stored, workers)
         with ThreadPoolExecutor(workers, "fastlbp") as pool:
             try:
-                for group in self._groups(items_of(images, masks), length(images), steady, workers):
-                    pooled = workers > 1 and is_path(group[0].image)
-                    if pooled:
-                        pending.append(pool.submit(self._run, group, 1))
-                    while len(pending) > (3 * workers if pooled else 0):
-                        yield from pending.popleft().result()
-                    if not pooled:
-                        yield from self._run(group, self._threads)
-                while pending:
-                    yield from pending.popleft().result()
+                for are_files, alike in groupby(groups, lambda group: is_path(group[0].image)):
+                    if are_files and workers > 1:
+                        tasks = (pool.submit(self._run, group, 1) for group in alike)
+                        for task in running_ahead(tasks, lambda: 3 * workers):
+                            yield from task.result()
+                    else:
+                        for group in alike:
+                            yield from self._run(group, self._threads)
             finally:
                 self._stopped.set()
 
@@ -223,9 +199,9 @@ class Batches(Generic[T]):
         )
         shared = masks is None or is_one_mask(masks)
         for some in pieces(0, batch.shape[0], most):
-            chunk, chunk_masks = np.asarray(batch[some]), masks if shared else masks[some]
+            chunk, chunk_masks = in_memory(batch[some]), masks if shared else masks[some]
             try:
-                done = [
+                results = [
                     BatchResult(
                         len(chunk), self._apply([self._as_image_stack(chunk, chunk_masks)], self._threads)
                     )
@@ -235,14 +211,15 @@ class Batches(Generic[T]):
                     item._replace(position=some.start + item.position)
                     for item in items_of(chunk, chunk_masks)
                 ]
-                done = self._run(items, self._threads)
-            yield from done
+                results = self._run(items, self._threads)
+            yield from results
 
     def over(self, images: Any, masks: Any = None) -> Generator[BatchResult[T], None, None]:
         """`images` has been through `as_images`."""
         if is_one_mask(masks):
             masks = as_overlay(masks, "masks")
-        else:
+        elif masks is not None:
+            check_ordered("masks", masks)
             check_one_each(images, "masks", length(masks))
         if is_stack(images) and (masks is None or is_stack(masks)):
             height, width = check_axes(tuple(images.shape[1:]), self._needs, "each image")

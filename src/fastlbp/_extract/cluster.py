@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from fastlbp._core.run.lazy import PIECE, pieces
-from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
+from fastlbp._core.run.passes import TABLE_ITEMS
 from fastlbp._core.run.stacks import ImageStack
-from fastlbp._extract import features
 from fastlbp._extract.batches import BatchResult
-from fastlbp._extract.features import Features
+from fastlbp._extract.ordering import running_ahead
+from fastlbp._extract.runner import Measured, Runner, WindowBlock
 from fastlbp._extract.windows import Windows
 from fastlbp._io.extras import require
+from fastlbp._validation.aliases import Size
 from fastlbp._validation.images import image_stack, is_path
 from fastlbp.descriptors import Descriptor
 
@@ -46,28 +44,29 @@ def _connect(scheduler: str) -> Any:
 
 def _in_order(client: Any, task: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
     """The result of each call, with a few tasks in flight for each of the cluster's threads."""
-    pending: deque[Any] = deque()
-    most = 0
-    for position, arguments in enumerate(calls):
-        if position % 64 == 0:  # workers come and go
-            most = 3 * max(sum(client.nthreads().values()), 1)
-        pending.append(client.submit(task, *arguments, pure=False))
-        while len(pending) >= most:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+    threads = 1
+
+    def submitted() -> Iterator[Any]:
+        nonlocal threads
+        for position, arguments in enumerate(calls):
+            if position % 64 == 0:  # workers come and go
+                threads = max(sum(client.nthreads().values()), 1)
+            yield client.submit(task, *arguments, pure=False)
+
+    for future in running_ahead(submitted(), lambda: 3 * threads):
+        yield future.result()
 
 
 def _describe(
     paths: list[str], descriptor: Descriptor, mask: Any, threads: int
-) -> list[BatchResult[Features]]:
-    return list(features.feature_batches(paths, descriptor, mask, threads))
+) -> list[BatchResult[Measured]]:
+    return list(Runner(descriptor, threads).images(paths, mask, refuse_empty=True))
 
 
 def feature_batches(
     paths: Sequence[str], descriptor: Descriptor, mask: Any, scheduler: str, threads: int | None
-) -> Generator[BatchResult[Features], None, None]:
-    """`fastlbp._extract.features.feature_batches` on the cluster at `scheduler`. `threads` is for each task."""
+) -> Generator[BatchResult[Measured], None, None]:
+    """`Runner.images` on the cluster at `scheduler`. `threads` is for each task."""
     calls = (
         ([absolute(path) for path in paths[some]], descriptor, absolute(mask), threads or 1)
         for some in groups(len(paths), descriptor)
@@ -77,28 +76,27 @@ def feature_batches(
             yield from batches
 
 
-def _windows_of(stack: ImageStack, size: Any, step: Any, descriptor: Descriptor) -> Windows:
+def _windows_of(stack: ImageStack, size: Size, step: Size | None, descriptor: Descriptor) -> Windows:
     return Windows.over(stack.pixels.shape[1:], size, step, descriptor)
 
 
 def _band(
     stack: ImageStack, windows: Windows, rows: slice, descriptor: Descriptor, threads: int
-) -> tuple[slice, Features]:
-    bands = windows.only(rows).bands(stack, descriptor, RunContext(threads))
-    in_order = np.concatenate([band.features.reshape(-1, descriptor.size) for band in bands])
-    return rows, in_order.reshape(-1, windows.shape[1], descriptor.size)
+) -> WindowBlock:
+    measured = Runner(descriptor, threads).windows(stack, windows.only(rows))
+    return WindowBlock(rows, slice(0, windows.shape[1]), *measured)
 
 
 def window_bands(
     path: str,
     descriptor: Descriptor,
-    size: int | tuple[int, int],
-    step: int | tuple[int, int] | None,
+    size: Size,
+    step: Size | None,
     mask_path: str | None,
     first_row: int,
     scheduler: str,
     threads: int | None,
-) -> Generator[tuple[slice, Features], None, None]:
+) -> Generator[WindowBlock, None, None]:
     """Rows of a file's windows from `first_row` down, and their features, from the cluster at `scheduler`."""
     with _connect(scheduler) as client:
         stack = client.submit(image_stack, absolute(path), descriptor.needs, absolute(mask_path), pure=False)

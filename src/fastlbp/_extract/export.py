@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.run.passes import RunContext
 from fastlbp._extract import cluster
 from fastlbp._extract.batches import UNREADABLE, BatchResult, failure
-from fastlbp._extract.features import Features, feature_batches, ready
 from fastlbp._extract.progress import progress_bar
+from fastlbp._extract.runner import Measured, Runner, WindowBlock
 from fastlbp._extract.windows import Windows, check_window
 from fastlbp._io.datasets.paths import find_images
 from fastlbp._io.output.feature_files import FeatureWriter
@@ -23,7 +22,7 @@ from fastlbp._validation.images import as_image, as_overlay, check_axes, image_s
 from fastlbp.descriptors import Descriptor
 
 Path = str | os.PathLike[str]
-Batches = Generator[BatchResult[Features], None, None]
+Batches = Generator[BatchResult[Measured], None, None]
 
 
 class Extraction(NamedTuple):
@@ -54,7 +53,7 @@ class _WholeImages:
     def rows_from(self, first: int) -> Batches:
         files = self.files[first:]
         if self.scheduler is None:
-            return feature_batches(files, self.descriptor, self.mask, self.threads)
+            return Runner(self.descriptor, self.threads).images(files, self.mask, refuse_empty=True)
         return cluster.feature_batches(files, self.descriptor, self.mask, self.scheduler, self.threads)
 
 
@@ -79,24 +78,23 @@ class _WindowsOfImages(_WholeImages):
         self.paths = [path for path, own in zip(self.files, boxes, strict=True) for _ in range(len(own))]
         self.boxes = boxes[0] if len(boxes) == 1 else np.concatenate(boxes)
 
-    def _bands(self, path: str, first_row: int) -> Iterator[Features]:
+    def _bands(self, path: str, first_row: int) -> Iterator[WindowBlock]:
         if self.scheduler is not None:
             how = self.descriptor, self.size, self.step, self.mask, first_row, self.scheduler, self.threads
-            return (features for _, features in cluster.window_bands(path, *how))
+            return cluster.window_bands(path, *how)
         stack = image_stack(path, self.descriptor.needs, self.mask)
         windows = Windows.over(stack.pixels.shape[1:], self.size, self.step)
-        return (
-            band.features
-            for band in windows.bands(stack, self.descriptor, RunContext(self.threads), first_row)
-        )
+        return Runner(self.descriptor, self.threads).window_bands(stack, windows, first_row)
 
     def _rows_of(self, path: str, shape: tuple[int, int], done: int) -> Batches:
         left, (first_row, repeated) = shape[0] * shape[1] - done, divmod(done, shape[1])
         try:
             for band in self._bands(path, first_row):
-                fresh = band.reshape(-1, self.descriptor.size)[repeated:]
-                yield BatchResult(len(fresh), fresh)
-                left, repeated = left - len(fresh), max(repeated - band.shape[0] * band.shape[1], 0)
+                fresh = Measured(
+                    band.features.reshape(band.counts.size, -1)[repeated:], band.counts.ravel()[repeated:]
+                )
+                yield BatchResult(len(fresh.counts), fresh)
+                left, repeated = left - len(fresh.counts), max(repeated - band.counts.size, 0)
         except (ConnectionError, TimeoutError):  # the cluster's fault, not the file's
             raise
         except UNREADABLE as error:
@@ -151,7 +149,7 @@ def extract_to_file(
     descriptor, progress, threads
         As for `extract`.
     """
-    descriptor, mask = ready(descriptor), None if mask is None else os.fspath(mask)
+    descriptor, mask = Runner(descriptor).descriptor, None if mask is None else os.fspath(mask)
     settings: dict[str, Any] = {}
     if mask is not None:
         as_overlay(mask, "mask")  # an unreadable mask is no fault of the images
@@ -179,15 +177,15 @@ def extract_to_file(
         ) as advance,
         closing(job.rows_from(writer.done)) as batches,
     ):
-        for count, features, error in batches:
+        for count, measured, error in batches:
             if error and report:
                 report(error)
             for start in range(0, count, 4096):
                 rows = min(4096, count - start)
                 some = (
                     np.zeros((rows, len(names)), np.float32)
-                    if features is None
-                    else features[start : start + rows]
+                    if measured is None
+                    else measured.features[start : start + rows]
                 )
                 writer.append(some, np.full(rows, error is None))
             advance(count)

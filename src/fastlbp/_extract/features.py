@@ -3,84 +3,58 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Generator
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import Floats, ImageStack
-from fastlbp._extract.batches import Batches, BatchResult
-from fastlbp._extract.progress import progress_bar
+from fastlbp._extract.runner import Runner
 from fastlbp._extract.windows import Windows
-from fastlbp._validation.arguments import check_choice, check_out, check_threads
-from fastlbp._validation.batches import as_images, check_one_each, length
-from fastlbp._validation.images import check_finite, image_stack, with_regions
-from fastlbp.descriptors import Descriptor, parse_descriptor
+from fastlbp._validation.aliases import Counts, FeatureArray, Image, Images, Masks, OnError, Size
+from fastlbp._validation.arguments import check_choice, check_out, check_pair
+from fastlbp._validation.batches import as_images, length
+from fastlbp._validation.images import image_stack, with_regions
+from fastlbp.descriptors import Descriptor
 
-Features = NDArray[np.floating[Any]]
-Counts = NDArray[np.int64]
+Integers = Sequence[int] | NDArray[np.integer[Any]]
 
 
 class UnreadableImageWarning(UserWarning):
     """An image whose row of features is NaN."""
 
 
-def ready(descriptor: Descriptor | str) -> Descriptor:
-    """The descriptor, if it can be used as it is."""
-    descriptor = parse_descriptor(descriptor)
-    descriptor.require_fitted()
-    return descriptor
-
-
-def feature_dtype(normalize: bool) -> type[np.floating[Any]]:
-    return np.float32 if normalize else np.float64
-
-
-def _measure(
-    stack: ImageStack, descriptor: Descriptor, normalize: bool, threads: int | None
-) -> tuple[Features, Floats]:
-    context, features = (
-        RunContext(check_threads(threads)),
-        np.empty((stack.roi_count, descriptor.size), feature_dtype(normalize)),
-    )
-    counts = descriptor.measure([stack], context, features, normalize)
-    if context.has_nonfinite:
-        check_finite(stack)
-    return features, counts
-
-
 @overload
 def histogram(
-    image: Any, descriptor: Descriptor | str, *, mask: Any = ..., normalize: bool = ...,
+    image: Image, descriptor: Descriptor | str, *, mask: Image | None = ..., normalize: bool = ...,
     return_counts: Literal[False] = ..., threads: int | None = ...,
-) -> Features: ...  # fmt: skip
+) -> FeatureArray: ...  # fmt: skip
 @overload
 def histogram(
-    image: Any, descriptor: Descriptor | str, *, mask: Any = ..., normalize: bool = ...,
+    image: Image, descriptor: Descriptor | str, *, mask: Image | None = ..., normalize: bool = ...,
     return_counts: Literal[True], threads: int | None = ...,
-) -> tuple[Features, int]: ...  # fmt: skip
+) -> tuple[FeatureArray, int]: ...  # fmt: skip
 def histogram(
-    image: Any,
+    image: Image,
     descriptor: Descriptor | str,
     *,
-    mask: Any = None,
+    mask: Image | None = None,
     normalize: bool = True,
     return_counts: bool = False,
     threads: int | None = None,
-) -> Features | tuple[Features, int]:
+) -> FeatureArray | tuple[FeatureArray, int]:
     """The features of one image.
 
     Parameters
     ----------
     image : array_like of shape (H, W), Pillow image or path
-        A memory map, a zarr array or a large TIFF is read piece by piece.
+        A memory map, a zarr array or a large TIFF is read piece by piece. The masked pixels of a NumPy masked
+        array are missing: they are neither sampled nor counted.
     descriptor : Descriptor or str
     mask : array_like of shape (H, W), optional
-        Only pixels whose centre it marks are counted, and statistics are theirs. It may leave out NaN: then
-        no pixel is counted that has one in the square around its ring.
+        Only pixels whose centre it marks are counted, and statistics are theirs. Their rings still sample the
+        pixels outside it. A NaN that it leaves out is missing.
     normalize : bool
         Shares of the counted pixels as float32, or else counts and sums as float64.
     return_counts : bool
@@ -96,35 +70,35 @@ def histogram(
     >>> histogram(np.zeros((10, 10), np.uint8), "lbp:4,1,riu2", normalize=False)
     array([ 0.,  0.,  0.,  0., 64.,  0.])
     """
-    descriptor = ready(descriptor)
-    features, counts = _measure(image_stack(image, descriptor.needs, mask), descriptor, normalize, threads)
+    runner = Runner(descriptor, threads, normalize)
+    features, counts = runner.image(image_stack(image, runner.descriptor.needs, mask))
     return (features[0], int(counts[0])) if return_counts else features[0]
 
 
 @overload
 def window_histograms(
-    image: Any, descriptor: Descriptor | str, size: int | tuple[int, int] = ..., *,
-    step: int | tuple[int, int] | None = ..., mask: Any = ..., normalize: bool = ...,
-    return_counts: Literal[False] = ..., out: Features | None = ..., threads: int | None = ...,
-) -> Features: ...  # fmt: skip
+    image: Image, descriptor: Descriptor | str, size: Size = ..., *,
+    step: Size | None = ..., mask: Image | None = ..., normalize: bool = ...,
+    return_counts: Literal[False] = ..., out: FeatureArray | None = ..., threads: int | None = ...,
+) -> FeatureArray: ...  # fmt: skip
 @overload
 def window_histograms(
-    image: Any, descriptor: Descriptor | str, size: int | tuple[int, int] = ..., *,
-    step: int | tuple[int, int] | None = ..., mask: Any = ..., normalize: bool = ...,
-    return_counts: Literal[True], out: Features | None = ..., threads: int | None = ...,
-) -> tuple[Features, Counts]: ...  # fmt: skip
+    image: Image, descriptor: Descriptor | str, size: Size = ..., *,
+    step: Size | None = ..., mask: Image | None = ..., normalize: bool = ...,
+    return_counts: Literal[True], out: FeatureArray | None = ..., threads: int | None = ...,
+) -> tuple[FeatureArray, Counts]: ...  # fmt: skip
 def window_histograms(
-    image: Any,
+    image: Image,
     descriptor: Descriptor | str,
-    size: int | tuple[int, int] = 64,
+    size: Size = 64,
     *,
-    step: int | tuple[int, int] | None = None,
-    mask: Any = None,
+    step: Size | None = None,
+    mask: Image | None = None,
     normalize: bool = True,
     return_counts: bool = False,
-    out: Features | None = None,
+    out: FeatureArray | None = None,
     threads: int | None = None,
-) -> Features | tuple[Features, Counts]:
+) -> FeatureArray | tuple[FeatureArray, Counts]:
     """The features of each whole window of an image.
 
     A window counts the pixels whose centre it holds, and has its own statistics: it is `histogram` with the
@@ -143,19 +117,15 @@ def window_histograms(
     -------
     ndarray of shape (rows, columns, descriptor.size)
     """
-    descriptor = ready(descriptor)
-    stack, context = image_stack(image, descriptor.needs, mask), RunContext(check_threads(threads))
-    windows = Windows.over(stack.pixels.shape[1:], size, step, descriptor)
-    features = check_out(out, (*windows.shape, descriptor.size), feature_dtype(normalize))
-    counts = windows.measure(stack, descriptor, context, features, normalize)
-    if context.has_nonfinite:
-        check_finite(stack)
+    runner = Runner(descriptor, threads, normalize)
+    stack = image_stack(image, runner.descriptor.needs, mask)
+    windows = Windows.over(stack.pixels.shape[1:], size, step, runner.descriptor)
+    out = check_out(out, (*windows.shape, runner.descriptor.size), runner.dtype, image, mask)
+    features, counts = runner.windows(stack, windows, out)
     return (features, counts) if return_counts else features
 
 
-def window_boxes(
-    shape: tuple[int, ...], size: int | tuple[int, int] = 64, *, step: int | tuple[int, int] | None = None
-) -> NDArray[np.int64]:
+def window_boxes(shape: tuple[int, ...], size: Size = 64, *, step: Size | None = None) -> NDArray[np.int64]:
     """Top, left, bottom and right of each window of `window_histograms`, for an image of this height and width.
 
     Examples
@@ -163,30 +133,34 @@ def window_boxes(
     >>> window_boxes((100, 130), 64, step=32)[1, 2].tolist()
     [32, 64, 96, 128]
     """
-    return Windows.over(shape, size, step).boxes()
+    if len(shape) not in (2, 3) or (len(shape) == 3 and shape[2] > 4):
+        raise ValueError(
+            f"shape must be an image's height and width, and perhaps up to 4 channels, got {shape}"
+        )
+    return Windows.over(check_pair("shape", shape[:2]), size, step).boxes()
 
 
 @overload
 def region_histograms(
-    image: Any, descriptor: Descriptor | str, labels: Any, *, index: Any = ..., mask: Any = ...,
-    normalize: bool = ..., return_counts: Literal[False] = ..., threads: int | None = ...,
-) -> Features: ...  # fmt: skip
+    image: Image, descriptor: Descriptor | str, labels: Image, *, index: Integers | None = ...,
+    mask: Image | None = ..., normalize: bool = ..., return_counts: Literal[False] = ..., threads: int | None = ...,
+) -> FeatureArray: ...  # fmt: skip
 @overload
 def region_histograms(
-    image: Any, descriptor: Descriptor | str, labels: Any, *, index: Any = ..., mask: Any = ...,
-    normalize: bool = ..., return_counts: Literal[True], threads: int | None = ...,
-) -> tuple[Features, Counts]: ...  # fmt: skip
+    image: Image, descriptor: Descriptor | str, labels: Image, *, index: Integers | None = ...,
+    mask: Image | None = ..., normalize: bool = ..., return_counts: Literal[True], threads: int | None = ...,
+) -> tuple[FeatureArray, Counts]: ...  # fmt: skip
 def region_histograms(
-    image: Any,
+    image: Image,
     descriptor: Descriptor | str,
-    labels: Any,
+    labels: Image,
     *,
-    index: Any = None,
-    mask: Any = None,
+    index: Integers | None = None,
+    mask: Image | None = None,
     normalize: bool = True,
     return_counts: bool = False,
     threads: int | None = None,
-) -> Features | tuple[Features, Counts]:
+) -> FeatureArray | tuple[FeatureArray, Counts]:
     """The features of each region of an image: `histogram` with ``labels == i`` as the mask, all in one go.
 
     Parameters
@@ -202,61 +176,40 @@ def region_histograms(
     -------
     ndarray of shape (regions, descriptor.size)
     """
-    descriptor = ready(descriptor)
-    stack, roi_count = with_regions(image_stack(image, descriptor.needs, mask), labels, index)
-    features = np.zeros((len(roi_count), descriptor.size), feature_dtype(normalize))
-    counts, found = np.zeros(len(roi_count), np.int64), roi_count >= 0
-    ids = np.empty(0, np.uint64) if stack.region_ids is None else stack.region_ids
-    # The regions whose totals are held at once. Each lot is a pass over the image, so there are eight at most.
-    most = max((1 << 22) // descriptor.footprint, -(-len(ids) // 8), 1)
-    for first in range(0, len(ids), most):
-        some, counted = _measure(
-            stack._replace(region_ids=ids[first : first + most]), descriptor, normalize, threads
-        )
-        rows = found & (first <= roi_count) & (roi_count < first + most)
-        features[rows], counts[rows] = some[roi_count[rows] - first], counted[roi_count[rows] - first]
+    runner = Runner(descriptor, threads, normalize)
+    stack, places = with_regions(image_stack(image, runner.descriptor.needs, mask), labels, index)
+    features = np.zeros((len(places), runner.descriptor.size), runner.dtype)
+    counts = np.zeros(len(places), np.int64)
+    for some, measured in runner.regions(stack):
+        rows = (some.start <= places) & (places < some.stop)
+        own = places[rows] - some.start
+        features[rows], counts[rows] = measured.features[own], measured.counts[own]
     return (features, counts) if return_counts else features
 
 
-def feature_batches(
-    images: Any,
-    descriptor: Descriptor,
-    masks: Any,
-    threads: int | None,
-    *,
-    normalize: bool = True,
-    progress: bool = False,
-    refuse_empty: bool = False,
-) -> Generator[BatchResult[Features], None, None]:
-    """What `extract` collects. `images` has been through `as_images`."""
-
-    def measure(stacks: list[ImageStack], context: RunContext) -> Features:
-        features = np.empty(
-            (sum(stack.roi_count for stack in stacks), descriptor.size), feature_dtype(normalize)
-        )
-        counts = descriptor.measure(stacks, context, features, normalize)
-        if refuse_empty and not counts.all():
-            raise ValueError("its mask leaves no pixel to count")
-        return features
-
-    batches = Batches(measure, descriptor, check_threads(threads)).over(images, masks)
-    with closing(batches), progress_bar(length(images), "image", progress) as advance:
-        for done in batches:
-            yield done
-            advance(done.images)
-
-
+@overload
 def extract(
-    images: Any,
+    images: Images, descriptor: Descriptor | str, *, masks: Masks = ..., on_error: OnError = ..., progress: bool = ...,
+    normalize: bool = ..., return_counts: Literal[False] = ..., out: FeatureArray | None = ...,
+    threads: int | None = ...,
+) -> FeatureArray: ...  # fmt: skip
+@overload
+def extract(
+    images: Images, descriptor: Descriptor | str, *, masks: Masks = ..., on_error: OnError = ..., progress: bool = ...,
+    normalize: bool = ..., return_counts: Literal[True], out: FeatureArray | None = ..., threads: int | None = ...,
+) -> tuple[FeatureArray, Counts]: ...  # fmt: skip
+def extract(
+    images: Images,
     descriptor: Descriptor | str,
     *,
-    masks: Any = None,
-    on_error: str = "raise",
+    masks: Masks = None,
+    on_error: OnError = "raise",
     progress: bool = False,
     normalize: bool = True,
-    out: Features | None = None,
+    return_counts: bool = False,
+    out: FeatureArray | None = None,
     threads: int | None = None,
-) -> Features:
+) -> FeatureArray | tuple[FeatureArray, Counts]:
     """The features of many images, in input order.
 
     Parameters
@@ -273,23 +226,25 @@ def extract(
         Show a progress bar.
     out : ndarray, optional
         For example a memory map.
-    descriptor, normalize, threads
+    descriptor, normalize, return_counts, threads
         As for `histogram`.
 
     Returns
     -------
     ndarray of shape (N, descriptor.size)
     """
-    descriptor, on_error = ready(descriptor), check_choice("on_error", on_error, ("raise", "nan"))
-    images = as_images(images, descriptor.needs)
+    runner, on_error = (
+        Runner(descriptor, threads, normalize),
+        check_choice("on_error", on_error, ("raise", "nan")),
+    )
+    images, size = as_images(images, runner.descriptor.needs), runner.descriptor.size
     expected = length(images)
     if expected is None:
         expected = 0 if out is None else len(out)
-    features, filled = check_out(out, (expected, descriptor.size), feature_dtype(normalize)), 0
-    with closing(
-        feature_batches(images, descriptor, masks, threads, normalize=normalize, progress=progress)
-    ) as batches:
-        for count, rows, error in batches:
+    features, filled = check_out(out, (expected, size), runner.dtype, images, masks), 0
+    counts = [np.empty(0, np.int64)]
+    with closing(runner.images(images, masks, progress=progress)) as batches:
+        for count, measured, error in batches:
             if error and on_error == "raise":
                 raise error
             if error:
@@ -297,60 +252,12 @@ def extract(
             if filled + count > len(features):
                 if out is not None:
                     raise ValueError(f"out has {len(out)} rows, but there are more images")
-                features.resize((filled + count + filled // 16, descriptor.size), refcheck=False)
-            features[filled : (filled := filled + count)] = np.nan if rows is None else rows
+                features.resize((filled + count + filled // 16, size), refcheck=False)
+            features[filled : (filled := filled + count)] = np.nan if measured is None else measured.features
+            if return_counts:
+                counts.append(np.zeros(count, np.int64) if measured is None else measured.counts)
     if filled < len(features):
         if out is not None:
             raise ValueError(f"out has {len(out)} rows, but there are only {filled} images")
-        features.resize((filled, descriptor.size), refcheck=False)
-    return features
-
-
-def labelled_features(
-    images: Any, labels: NDArray[Any], descriptor: Descriptor, masks: Any, threads: int | None, progress: bool
-) -> Features:
-    """Features to learn from: one row for each label, and none of them empty."""
-    check_one_each(images, "labels", len(labels))
-    if not len(labels):
-        raise ValueError("there must be at least one image to learn from, got none")
-    features, filled = np.empty((len(labels), descriptor.size), np.float32), 0
-    with closing(
-        feature_batches(images, descriptor, masks, threads, progress=progress, refuse_empty=True)
-    ) as batches:
-        for done in batches:
-            if filled + done.images > len(labels):
-                raise ValueError(f"labels must have one entry for each image, but ended after {len(labels)}")
-            features[filled : (filled := filled + done.images)] = done.unwrap()
-    check_one_each(range(filled), "labels", len(labels))
-    return features
-
-
-def training_statistics(descriptor: Descriptor, images: Any, masks: Any, threads: int | None) -> list[Floats]:
-    """What these images teach a descriptor. The evidence of several sets of images is the sum of each one's."""
-    evidence: list[Floats] | None = None
-    batches = Batches(descriptor.training_statistics, descriptor, check_threads(threads))
-    with closing(batches.over(as_images(images, descriptor.needs), masks)) as surveys:
-        for more in map(BatchResult.unwrap, surveys):
-            evidence = more if evidence is None else [a + b for a, b in zip(evidence, more, strict=True)]
-    if evidence is None:
-        raise ValueError(f"images must hold at least one image to fit {descriptor}, got none")
-    return evidence
-
-
-def fit_descriptor(
-    descriptor: Descriptor | str, images: Any, *, masks: Any = None, threads: int | None = None
-) -> Descriptor:
-    """A copy of a descriptor with its VAR cut points and kept rows, learnt from training images.
-
-    It makes one pass, in bounded memory. A descriptor that has nothing to learn is returned as it is, and the
-    images are left untouched.
-
-    Parameters
-    ----------
-    descriptor, images, masks, threads
-        As for `extract`.
-    """
-    descriptor = parse_descriptor(descriptor)
-    if not descriptor.learns:
-        return descriptor
-    return descriptor.fitted(iter(training_statistics(descriptor, images, masks, threads)))
+        features.resize((filled, size), refcheck=False)
+    return (features, np.concatenate(counts)) if return_counts else features

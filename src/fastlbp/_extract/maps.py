@@ -1,7 +1,7 @@
 """A code for each pixel of one image."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,43 +13,65 @@ from fastlbp._core.plan.graph import Reduction
 from fastlbp._core.plan.program import build_pass
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import ImageStack
+from fastlbp._extract.runner import run_checked
+from fastlbp._validation.aliases import Border, Image, Mapping, MedianMapping, Sampling
 from fastlbp._validation.arguments import check_out, check_threads
-from fastlbp._validation.images import Needs, check_finite, image_stack
+from fastlbp._validation.images import Needs, image_stack
 from fastlbp.descriptors import LBP, MBP
 from fastlbp.descriptors.mappings import checked_mapping
 
 
 class Operator:
-    """A map's arguments, checked, and its pass for each pixel_type of pixel."""
+    """A map's arguments, checked, and its pass for each pixel type."""
 
-    def __init__(self, needs: Needs, dtype: np.dtype[Any], store: Callable[[int], Reduction]) -> None:
+    def __init__(self, needs: Needs, dtype: np.dtype[Any], store: Callable[[PixelType], Reduction]) -> None:
         self.needs, self.dtype = needs, dtype
         self.pass_for = lru_cache(lambda pixel_type: build_pass([store(pixel_type)]))
 
     def shape(self, height: int, width: int) -> tuple[int, int]:
         return height - 2 * self.needs.margin, width - 2 * self.needs.margin
 
-    def draw(self, stack: ImageStack, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
-        context = RunContext(check_threads(threads))
-        result = target = check_out(out, self.shape(*stack.pixels.shape[1:]), self.dtype)
-        if out is not None:
-            source = stack.pixels if isinstance(stack.pixels, np.ndarray) else stack.pixels.source
-            overlaps = isinstance(source, np.ndarray) and np.may_share_memory(out, source)
-            if overlaps or out.strides[1] != out.itemsize or not out.flags.aligned:
-                target = np.empty(out.shape, self.dtype)
-        self.pass_for(stack.format.pixel_type).draw(stack, target, self.needs.margin, context)
-        if context.has_nonfinite:
-            check_finite(stack)
-        if target is not result:
-            result[...] = target
-        return result
+    def _draw(
+        self, out: NDArray[Any], stacks: list[ImageStack], context: RunContext
+    ) -> NDArray[np.bool_] | None:
+        return self.pass_for(stacks[0].format.pixel_type).draw(stacks[0], out, self.needs.margin, context)
 
-    def __call__(self, image: Any, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
-        return self.draw(image_stack(image, self.needs), out, threads)
+    def draw(self, stack: ImageStack, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
+        """The map, in `out` if that has been given and checked."""
+        target = np.empty(self.shape(*stack.pixels.shape[1:]), self.dtype) if out is None else out
+        if out is not None and not _can_be_written_in_place(out, stack):
+            target = np.empty(out.shape, self.dtype)
+        missing = run_checked(partial(self._draw, target), [stack], RunContext(check_threads(threads)))
+        if missing is not None and missing.any():
+            if out is not None and not isinstance(out, np.ma.MaskedArray):
+                raise TypeError(
+                    "the image has missing pixels, so out must be a masked array that can mark them"
+                )
+            target[missing] = 0
+            target = np.ma.MaskedArray(target, missing)
+        if out is None or out is target:
+            return target
+        out[...] = target
+        return out
+
+    def __call__(self, image: Image, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
+        stack = image_stack(image, self.needs)
+        if out is not None:
+            check_out(out, self.shape(*stack.pixels.shape[1:]), self.dtype, image)
+        return self.draw(stack, out, threads)
+
+
+def _can_be_written_in_place(out: NDArray[Any], stack: ImageStack) -> bool:
+    """The kernels write rows of adjacent items, and not over pixels that they have yet to read."""
+    source = stack.pixels if isinstance(stack.pixels, np.ndarray) else stack.pixels.source
+    overlaps = isinstance(source, np.ndarray) and np.may_share_memory(out, source)
+    return not (overlaps or hasattr(out, "mask")) and out.strides[1] == out.itemsize and out.flags.aligned
 
 
 @lru_cache(maxsize=64, typed=True)
-def lbp_operator(points: int, radius: float, mapping: str, sampling: str, border: str) -> Operator:
+def lbp_operator(
+    points: int, radius: float, mapping: Mapping, sampling: Sampling, border: Border
+) -> Operator:
     ring = LBP(points, radius, sampling=sampling, border=border)
     mapping = checked_mapping(mapping, ring.points, largest_raw=64)
     dtype = np.min_scalar_type(stages.label_count(mapping, ring.points) - 1)
@@ -61,7 +83,7 @@ def lbp_operator(points: int, radius: float, mapping: str, sampling: str, border
 
 
 @lru_cache(maxsize=64, typed=True)
-def _var_operator(points: int, radius: float, sampling: str, border: str) -> Operator:
+def _var_operator(points: int, radius: float, sampling: Sampling, border: Border) -> Operator:
     ring = LBP(points, radius, sampling=sampling, border=border)
 
     def store(pixel_type: PixelType) -> Reduction:
@@ -71,7 +93,7 @@ def _var_operator(points: int, radius: float, sampling: str, border: str) -> Ope
 
 
 @lru_cache(maxsize=32)
-def _mbp_operator(mapping: str, border: str) -> Operator:
+def _mbp_operator(mapping: MedianMapping, border: Border) -> Operator:
     square = MBP(mapping, border=border)
     dtype = np.min_scalar_type(square.size)
     return Operator(
@@ -82,13 +104,13 @@ def _mbp_operator(mapping: str, border: str) -> Operator:
 
 
 def lbp(
-    image: Any,
+    image: Image,
     points: int = 8,
     radius: float = 1,
-    mapping: str = "raw",
+    mapping: Mapping = "raw",
     *,
-    sampling: str = "bilinear",
-    border: str = "valid",
+    sampling: Sampling = "bilinear",
+    border: Border = "valid",
     out: NDArray[Any] | None = None,
     threads: int | None = None,
 ) -> NDArray[Any]:
@@ -115,7 +137,8 @@ def lbp(
     Returns
     -------
     ndarray
-        Labels, in the smallest unsigned dtype that holds them.
+        Labels, in the smallest unsigned dtype that holds them. If the image has missing pixels, it is a masked
+        array, masked wherever one lies in the square around the ring.
 
     Examples
     --------
@@ -126,12 +149,12 @@ def lbp(
 
 
 def var(
-    image: Any,
+    image: Image,
     points: int = 8,
     radius: float = 1,
     *,
-    sampling: str = "bilinear",
-    border: str = "valid",
+    sampling: Sampling = "bilinear",
+    border: Border = "valid",
     out: NDArray[Any] | None = None,
     threads: int | None = None,
 ) -> NDArray[np.float32]:
@@ -146,10 +169,10 @@ def var(
 
 
 def mbp(
-    image: Any,
-    mapping: str = "raw",
+    image: Image,
+    mapping: MedianMapping = "raw",
     *,
-    border: str = "valid",
+    border: Border = "valid",
     out: NDArray[Any] | None = None,
     threads: int | None = None,
 ) -> NDArray[Any]:

@@ -1,28 +1,18 @@
-"""Sliding windows: where they lie, and measuring them a block at a time."""
+"""Where sliding windows lie, and how many of them to measure at once."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.run.lazy import PIECE, pieces
-from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
-from fastlbp._core.run.stacks import Axis, ImageStack
+from fastlbp._core.run.lazy import PIECE
+from fastlbp._core.run.passes import TABLE_ITEMS, axes_cut_into_cells
+from fastlbp._core.run.stacks import Axis
+from fastlbp._validation.aliases import Size
 from fastlbp._validation.arguments import check_pair
-from fastlbp._validation.images import check_finite
 from fastlbp.descriptors import Descriptor
-
-_BAND_ITEMS = 1 << 22
-
-
-class Band(NamedTuple):
-    rows: slice
-    columns: slice
-    features: NDArray[np.float32]
-    counts: NDArray[np.int64]
 
 
 def check_window(size: tuple[int, int], descriptor: Descriptor) -> None:
@@ -45,7 +35,7 @@ class Windows(NamedTuple):
 
     @classmethod
     def over(
-        cls, shape: tuple[int, ...], size: Any, step: Any, descriptor: Descriptor | None = None
+        cls, shape: tuple[int, ...], size: Size, step: Size | None, descriptor: Descriptor | None = None
     ) -> Windows:
         size = check_pair("size", size)
         step = size if step is None else check_pair("step", step)
@@ -77,58 +67,21 @@ class Windows(NamedTuple):
     def block_shape(self, descriptor: Descriptor) -> tuple[int, int]:
         """As many windows as fit in one piece of the image, and with their cells in one table."""
         block = [min(self.shape[a], max((PIECE - self.size[a]) // self.step[a] + 1, 1)) for a in (0, 1)]
+        # Along each axis: how many later windows a window overlaps, and how many cells a step is cut into.
         shared = [(size - 1) // step for size, step in zip(self.size, self.step, strict=True)]
         cuts = [2 if shared[a] and self.size[a] % self.step[a] else 1 for a in (0, 1)]
+        in_one_window = [(1 + shared[a]) * cuts[a] for a in (0, 1)]
+        for axis, is_cut in enumerate(
+            axes_cut_into_cells(in_one_window[0], in_one_window[1], descriptor.footprint)
+        ):
+            if not is_cut:
+                shared[axis], cuts[axis] = 0, 1
 
         def cells(rows: int, columns: int) -> int:
             return (rows + shared[0]) * cuts[0] * (columns + shared[1]) * cuts[1]
 
-        # As in the engine, an axis is not cut if one window's cells would overfill a table.
-        for axis in (0, 1):
-            if cells(1, 1) * descriptor.footprint > TABLE_ITEMS:
-                shared[axis], cuts[axis] = 0, 1
         while max(block) > 1 and cells(*block) * descriptor.footprint > 2 * TABLE_ITEMS:
             # Rows that share nothing go first, since nothing is then coded twice.
             axis = int(block[1] > block[0] and (shared[0] > 0 or shared[1] == 0 or block[0] == 1))
             block[axis] = block[axis] * 3 // 4
         return block[0], block[1]
-
-    def measure(
-        self,
-        stack: ImageStack,
-        descriptor: Descriptor,
-        context: RunContext,
-        out: NDArray[Any],
-        normalize: bool = True,
-    ) -> NDArray[np.int64]:
-        """Fill `out`, of shape (rows, columns, features), and return the pixels that each window counted."""
-        counts = np.empty(self.shape, np.int64)
-        height, width = self.block_shape(descriptor)
-        for rows in pieces(0, self.shape[0], height):
-            for columns in pieces(0, self.shape[1], width):
-                some = self.only(rows, columns)
-                block = stack.within(some.rows, some.columns)
-                if max(self.size) <= PIECE:  # read once for all passes; the engine cuts up a larger window
-                    block = block.loaded(descriptor.needs.halo)
-                features = np.empty((block.roi_count, descriptor.size), out.dtype)
-                counts[rows, columns] = descriptor.measure([block], context, features, normalize).reshape(
-                    some.shape
-                )
-                out[rows, columns] = features.reshape(*some.shape, -1)
-        return counts
-
-    def bands(
-        self, stack: ImageStack, descriptor: Descriptor, context: RunContext, first_row: int = 0
-    ) -> Iterator[Band]:
-        """The windows in reading order, few enough for memory: several rows at a time, or a part of one."""
-        most, checked = max(_BAND_ITEMS // descriptor.size, 1), False
-        height = min(self.block_shape(descriptor)[0], max(most // self.shape[1], 1))
-        for rows in pieces(first_row, self.shape[0], height):
-            for columns in pieces(0, self.shape[1], most):
-                some = self.only(rows, columns)
-                features = np.empty((*some.shape, descriptor.size), np.float32)
-                counts = some.measure(stack, descriptor, context, features)
-                if context.has_nonfinite and not checked:
-                    check_finite(stack)
-                    checked = True
-                yield Band(rows, columns, features, counts)

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._extract.batches import BatchResult, gathered
-from fastlbp._extract.features import Features, feature_batches, fit_descriptor, labelled_features
+from fastlbp._extract.runner import Runner, gathered
+from fastlbp._extract.training import fit_descriptor, labelled_features
 from fastlbp._io.output.archive import Streamed
 from fastlbp._io.output.class_maps import write_class_map
 from fastlbp._models.gallery import Gallery, TrainingSet
@@ -20,6 +20,7 @@ from fastlbp._models.labels import as_labels
 from fastlbp._models.scores import accuracy
 from fastlbp._models.segmentation import Segmentation
 from fastlbp._search.metrics import terms_of
+from fastlbp._validation.aliases import FeatureArray
 from fastlbp._validation.arguments import check_int, check_out, check_real, check_threads
 from fastlbp._validation.batches import as_images, repeatable
 from fastlbp._validation.images import is_path
@@ -158,13 +159,13 @@ class TextureClassifier:
 
     def _queries(
         self, images: Any, masks: Any, threads: int | None, progress: bool = False
-    ) -> Iterator[Features]:
+    ) -> Iterator[FeatureArray]:
         descriptor = self.descriptor_
         images = as_images(images, descriptor.needs)
-        batches = feature_batches(
-            images, descriptor, masks, self._threads(threads), progress=progress, refuse_empty=True
+        batches = Runner(descriptor, self._threads(threads)).images(
+            images, masks, progress=progress, refuse_empty=True
         )
-        return map(BatchResult.unwrap, gathered(batches, descriptor.size))
+        return (block.unwrap().features for block in gathered(batches, descriptor.size))
 
     def predict(
         self,
@@ -277,7 +278,7 @@ class TextureClassifier:
             pixel out or leaves its window less than a quarter of its pixels, and for a rejected window.
         """
         segmentation = Segmentation(self._gallery(threads), image, size, step, mask, reject)
-        classes = check_out(out, segmentation.shape, segmentation.dtype)
+        classes = check_out(out, segmentation.shape, segmentation.dtype, image, mask)
         for rows, strip in segmentation.strips(progress):
             classes[rows] = strip
         return classes

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlbp._validation.batches import check_ordered
+
 _ORDINARY = "strings, bytes, numbers, booleans or tuples of those"
 
 
@@ -14,6 +16,7 @@ def as_labels(labels: Any, name: str = "labels") -> NDArray[Any]:
     """A 1-D array. Labels of mixed types are kept as objects, where NumPy would turn 1 into "1"."""
     if isinstance(labels, str | bytes) or not np.iterable(labels):
         raise TypeError(f"{name} must be a sequence with one label for each image, got {labels!r}")
+    check_ordered(name, labels)
     array = np.asarray(labels) if hasattr(labels, "shape") else np.fromiter(labels, object)
     if array.shape[1:] == (1,):  # a column
         array = array[:, 0]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE, pieces, read
-from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Axis
 from fastlbp._extract.progress import progress_bar
+from fastlbp._extract.runner import Runner
 from fastlbp._extract.windows import Windows
 from fastlbp._models.gallery import Gallery
 from fastlbp._validation.arguments import check_real
@@ -35,8 +35,8 @@ class Segmentation:
         self, gallery: Gallery, image: Any, size: Any, step: Any, mask: Any, reject: float | None
     ) -> None:
         self._gallery, self._reject = gallery, None if reject is None else check_real("reject", reject, 0, 1)
-        self._scene = image_stack(image, gallery.descriptor.needs, mask)
-        self.shape: tuple[int, ...] = self._scene.pixels.shape[1:3]
+        self._stack = image_stack(image, gallery.descriptor.needs, mask)
+        self.shape: tuple[int, ...] = self._stack.pixels.shape[1:3]
         self.dtype = np.dtype(np.int16 if len(gallery.classes) < 1 << 15 else np.int32)
         self._windows = Windows.over(self.shape, size, step, gallery.descriptor)
 
@@ -47,7 +47,7 @@ class Segmentation:
             _countable(windows.rows, self.shape[0], margin),
             _countable(windows.columns, self.shape[1], margin),
         )
-        bands = windows.bands(self._scene, gallery.descriptor, RunContext(gallery.threads))
+        bands = Runner(gallery.descriptor, gallery.threads).window_blocks(self._stack, windows)
         with progress_bar(len(tall) * len(wide), "window", progress) as advance:
             for rows, parts in groupby(bands, lambda band: band.rows):
                 classes = np.full((len(tall[rows]), len(wide)), -1, self.dtype)
@@ -59,7 +59,7 @@ class Segmentation:
 
     def strips(self, progress: bool) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Rows of pixels from the top down, and their classes."""
-        (height, width), mask = self.shape, self._scene.mask
+        (height, width), mask = self.shape, self._stack.mask
         down, across = (
             _nearest_windows(self._windows.rows, height),
             _nearest_windows(self._windows.columns, width),

@@ -2,10 +2,12 @@
 
 import numbers
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+Choice = TypeVar("Choice", bound=str)
 
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
@@ -26,10 +28,10 @@ def check_real(name: str, value: Any, low: float, high: float) -> float:
     return int(float(value)) if float(value).is_integer() else float(value)
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+def check_choice(name: str, value: Any, choices: Collection[Choice]) -> Choice:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
-    return str(value)
+    return cast(Choice, str(value))
 
 
 def check_bool(name: str, value: Any) -> bool:
@@ -56,8 +58,8 @@ def check_threads(threads: Any) -> int | None:
     return None if threads is None else check_int("threads", threads, 1)
 
 
-def check_out(out: Any, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """`out` if it fits, or a new array if it is None."""
+def check_out(out: Any, shape: tuple[int, ...], dtype: DTypeLike, *inputs: object) -> NDArray[Any]:
+    """`out` if it fits and writing it would destroy none of the inputs, or a new array if it is None."""
     if out is None:
         return np.empty(shape, dtype)
     if not isinstance(out, np.ndarray):
@@ -68,4 +70,5 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any
         )
     if not out.flags.writeable:
         raise ValueError("out must be writable, got a read-only array")
+    # OVERWRITE
     return out

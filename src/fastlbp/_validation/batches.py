@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -79,7 +79,7 @@ def is_one_mask(masks: Any) -> bool:
 
 
 def kept(image: Any) -> Any:
-    """Safe from an iterator that yields one buffer again and again."""
+    """A copy to hold on to, because an iterator may yield one buffer again and again with new pixels in it."""
     if isinstance(image, np.memmap) and image.size > PIECE * PIECE:
         return image
     if isinstance(image, np.ndarray) or is_pillow(image):
@@ -92,7 +92,9 @@ def kept(image: Any) -> Any:
 
 def repeatable(images: Any) -> Any:
     """The same images or masks, for work that goes over them twice."""
-    once_only = isinstance(images, Iterable) and not hasattr(images, "__getitem__")
+    once_only = isinstance(images, Iterable) and not (
+        hasattr(images, "__getitem__") or isinstance(images, set | frozenset)
+    )
     return [kept(image) for image in images] if once_only else images
 
 
@@ -104,8 +106,20 @@ def chosen(images: Any, positions: NDArray[np.intp]) -> Any:
     return (each[position] for position in positions.tolist())
 
 
+def check_ordered(name: str, entries: Any) -> None:
+    """Labels and masks belong to images by their position, so they must come in an order."""
+    if isinstance(entries, set | frozenset | Mapping):
+        raise TypeError(
+            f"{name} must be in the order of the images, but a {type(entries).__name__} has no such order; pass a list"
+        )
+
+
 def check_one_each(images: Any, name: str, count: int | None) -> None:
-    """As far as it can be told without consuming anything."""
+    """That the images can be paired with `count` labels or masks, as far as that shows without consuming them."""
+    if isinstance(images, set | frozenset):
+        raise TypeError(
+            f"images is a set, whose order is arbitrary, so {name} cannot be paired with it; pass a list"
+        )
     if count is not None and length(images) not in (None, count):
         raise ValueError(f"{name} must have one entry for each of the {length(images)} images, got {count}")
 

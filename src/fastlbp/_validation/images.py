@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fastlbp._core.kernels.definitions import LARGEST_FLOAT
 from fastlbp._core.run.formats import Format, fixed_format, integer_format, readable_dtype
-from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, read, read_pieces
+from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, in_memory, missing_pixels, read, read_pieces
 from fastlbp._core.run.stacks import Halo, ImageStack
 
 
@@ -40,17 +40,15 @@ def is_pillow(value: object) -> bool:
 
 
 def as_array(value: Any, name: str) -> Any:
-    """An ndarray, unless it is a large array that lives elsewhere and can be sliced: that stays as it is."""
+    """An ndarray, or a masked array if pixels are missing. A large array that lives elsewhere stays as it is."""
     if type(value) is not np.ndarray:
-        if isinstance(value, np.ndarray) and hasattr(value, "mask"):
-            raise TypeError(f"{name} is a masked array; pass its .data, and the pixels that count as mask=")
         if hasattr(value, "seekable"):
             raise TypeError(f"{name} is an open file; pass its path, or PIL.Image.open(file)")
         if hasattr(value, "detach"):  # a tensor, whose gradient means nothing here
             value = value.detach()
         sliceable = isinstance(getattr(value, "dtype", None), np.dtype) and hasattr(value, "__getitem__")
         if isinstance(value, np.ndarray) or not sliceable or hasattr(value, "iloc") or _is_small(value):
-            value = np.asarray(value)
+            value = in_memory(value)
     if value.dtype.kind not in "buif":
         raise TypeError(f"{name} must hold booleans, integers or floats, got dtype {value.dtype}")
     return value
@@ -81,10 +79,10 @@ def as_image(image: Any, needs: Needs, name: str = "image") -> Any:
         pixels = np.asarray(image)
     else:
         pixels = from_pillow(image, colour=colour)
+    if needs.is_rgb and pixels.shape[2] == 1:
+        pixels = pixels[:, :].repeat(3, axis=2)
     if colour and needs.channel_axis != 2 and pixels.shape[2] == needs.channels:
-        return np.moveaxis(
-            pixels[:, :], 2, needs.channel_axis
-        )  # picture files have theirs last; arrays may not
+        return np.moveaxis(pixels[:, :], 2, needs.channel_axis)  # a picture file has its channels last
     return pixels
 
 
@@ -118,7 +116,7 @@ def refuse_colour(shape: tuple[int, ...], name: str) -> None:
 
 
 def _readable(array: Any, dtype: np.dtype[Any], channel_axis: int | None = None) -> AnyArray:
-    """One image as a stack. A large one that needs converting or reading is deferred."""
+    """One image as a stack. A large one that needs converting or reading is done a piece at a time."""
     if isinstance(array, np.ndarray) and ((array.dtype == dtype and array.flags.aligned) or _is_small(array)):
         return readable_stack(array[None], dtype, channel_axis)
     return LazyArray.of(array, dtype, channel_axis)
@@ -136,15 +134,23 @@ def format_of(array: AnyArray, needs: Needs) -> Format:
     """Wide integers take the kernels that their range allows."""
     if fixed := fixed_format(array.dtype):
         return fixed
-    extremes = [int(end) for _, _, piece in read_pieces(array) for end in (piece.min(), piece.max())]
-    extremes += [0] * needs.pads_with_zero
-    return integer_format(min(extremes), max(extremes))
+    extremes = [0] * needs.pads_with_zero
+    for _, _, piece in read_pieces(array):
+        missing = missing_pixels(piece)
+        if missing is None or not missing.all():
+            extremes += [int(piece.min()), int(piece.max())]
+    return integer_format(min(extremes, default=0), max(extremes, default=0))
 
 
 def as_overlay(source: Any, name: str) -> Any:
     """A mask or a label image as an array."""
     if not (is_path(source) or is_pillow(source)):
-        return as_array(source, name)
+        array = as_array(source, name)
+        if missing_pixels(array) is None:
+            return array
+        if name == "labels":
+            raise TypeError("labels is a masked array; fill it, and leave those pixels out with mask=")
+        return array.filled(0)
     from fastlbp._io.images.overlays import open_overlay, overlay_from_pillow
 
     if is_path(source):
@@ -209,20 +215,30 @@ def with_regions(stack: ImageStack, labels: Any, index: Any) -> tuple[ImageStack
     return stack._replace(regions=regions, region_ids=ids), np.where(possible, np.searchsorted(ids, bits), -1)
 
 
+class NonFiniteError(ValueError):
+    """A pixel is not a usable number. The arguments are its value, its row and its column."""
+
+    def __str__(self) -> str:
+        value, row, column = self.args
+        return (
+            f"image has {value} at row {row}, column {column}; pixels must be finite (at most {LARGEST_FLOAT:g}), "
+            "unless a mask leaves them out or they are missing, as in numpy.ma.masked_invalid(image)"
+        )
+
+
 def check_finite(stack: ImageStack) -> None:
     """Name the first NaN or infinity that the mask or the regions do not leave out."""
     for rows, columns, piece in read_pieces(stack.pixels):
-        bad = ~(np.abs(piece) <= min(LARGEST_FLOAT, float(np.finfo(piece.dtype).max)))
-        if bad.ndim == 4:
-            bad = bad.any(axis=3)
+        bad = ~(np.abs(np.asarray(piece)) <= min(LARGEST_FLOAT, float(np.finfo(piece.dtype).max)))
+        if (missing := missing_pixels(piece)) is not None:
+            bad &= ~missing
+        in_channels, bad = bad, bad.any(axis=3) if bad.ndim == 4 else bad
         if stack.mask is not None:
-            bad &= read(stack.mask, rows, columns) != 0
+            bad &= np.ma.filled(read(stack.mask, rows, columns), 0) != 0
         if stack.regions is not None and stack.region_ids is not None:
             regions = read(stack.regions, rows, columns)
             bad[bad] = np.isin(regions[bad].view(f"u{regions.itemsize}"), stack.region_ids)
         if bad.any():
             image, row, column = np.unravel_index(bad.argmax(), bad.shape)
-            raise ValueError(
-                f"image has {piece[image, row, column]} at row {rows.start + row}, column {columns.start + column}; "
-                f"pixels must be finite (at most {LARGEST_FLOAT:g}), unless a mask leaves them out"
-            )
+            value = np.asarray(piece)[image, row, column].flat[in_channels[image, row, column].argmax()]
+            raise NonFiniteError(value, rows.start + row, columns.start + column)

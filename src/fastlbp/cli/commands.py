@@ -10,8 +10,7 @@ from typing import Any
 
 import fastlbp as fl
 from fastlbp import evaluation
-from fastlbp._extract.batches import gathered
-from fastlbp._extract.features import feature_batches
+from fastlbp._extract.runner import Runner, gathered
 from fastlbp._io.output.archive import check_output
 from fastlbp.cli.printing import complain, print_report, print_row
 
@@ -70,13 +69,15 @@ def _answers(
     model: "fl.TextureClassifier", paths: list[str], reject: float | None
 ) -> Iterator[tuple[Any, bool]]:
     """The label of each file, and whether it could be read."""
-    batches = feature_batches(paths, model.descriptor_, None, model.threads, progress=_on_terminal())
-    for _, features, error in gathered(batches, model.descriptor_.size):
-        if error:
+    batches = Runner(model.descriptor_, model.threads).images(paths, progress=_on_terminal())
+    for _, measured, error in gathered(batches, model.descriptor_.size):
+        if measured is None:
             complain(error)
             yield None, False
         else:
-            yield from ((label, True) for label in model.predict_features(features, reject=reject).tolist())
+            yield from (
+                (label, True) for label in model.predict_features(measured.features, reject=reject).tolist()
+            )
 
 
 def predict(options: Namespace) -> int:

@@ -83,7 +83,7 @@ class ColourHistogram(Local, kind="colour"):
             Histogram(stages.count(stages.widened(stages.pixels(pixel_type, "valid")), self.size, margin=0))
         ]
 
-    def _parts(self, values: NDArray[Any]) -> NDArray[np.uint16]:
+    def _parts(self, values: NDArray[Any]) -> NDArray[np.integer[Any]]:
         """Which of the equal parts of the range each value lies in."""
         if self.range is None:
             return (values.astype(np.uint16) + np.uint16(128 * (values.dtype.kind == "i"))) * np.uint16(

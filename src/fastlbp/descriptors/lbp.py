@@ -14,6 +14,7 @@ from fastlbp._core import stages
 from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
+from fastlbp._validation.aliases import Mapping
 from fastlbp._validation.arguments import check_bool, check_int
 from fastlbp.descriptors.base import ROLLED_METRICS, Term
 from fastlbp.descriptors.local import Histogram, OnRing
@@ -24,7 +25,7 @@ from fastlbp.descriptors.mappings import checked_mapping, invariant_names, label
 class _Labelled(OnRing):
     """A histogram with a bin for each label. That of u2 is a matrix, whose rows can be reduced and rolled."""
 
-    mapping: str = "riu2"
+    mapping: Mapping = "riu2"
     _: dataclasses.KW_ONLY
     keep_rows: int | None = None
     rows: tuple[int, ...] | None = dataclasses.field(default=None, repr=False)  # those kept, once fitted

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,11 @@ from fastlbp._core.plan.rings import Ring
 from fastlbp._core.plan.schedule import Schedule
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, Halo, ImageStack
+from fastlbp._validation.aliases import Border, Sampling
 from fastlbp._validation.arguments import check_choice, check_int, check_real
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor
 
-SAMPLINGS = ("bilinear", "nearest", "square")
 LARGEST_POINTS = 1024
 LARGEST_RADIUS = 256
 
@@ -124,14 +124,14 @@ class OnRing(Local):
     points: int = 8
     radius: float = 1
     _: dataclasses.KW_ONLY
-    sampling: str = "bilinear"
-    border: str = "valid"
+    sampling: Sampling = "bilinear"
+    border: Border = "valid"
 
     def __post_init__(self) -> None:
         self._set(
             points=check_int("points", self.points, 1, LARGEST_POINTS),
             radius=check_real("radius", self.radius, 0.01, LARGEST_RADIUS),
-            sampling=check_choice("sampling", self.sampling, SAMPLINGS),
+            sampling=check_choice("sampling", self.sampling, get_args(Sampling)),
             border=check_choice("border", self.border, stages.BORDERS),
         )
         if self.sampling == "square" and (self.radius % 1 or self.points != 8 * self.radius):

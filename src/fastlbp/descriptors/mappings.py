@@ -1,15 +1,18 @@
 """The mappings from codes to labels: their limits, and the names of their bins."""
 
+from typing import get_args
+
 import numpy as np
 
 from fastlbp._core import stages
+from fastlbp._validation.aliases import Mapping
 from fastlbp._validation.arguments import check_choice
 
-MAPPINGS = ("raw", "ri", "u2", "riu2")
+MAPPINGS: tuple[Mapping, ...] = get_args(Mapping)
 LARGEST_TABLE = 24  # points, for anything that has an entry for every code
 
 
-def checked_mapping(mapping: str, points: int, largest_raw: int = LARGEST_TABLE) -> str:
+def checked_mapping(mapping: Mapping, points: int, largest_raw: int = LARGEST_TABLE) -> Mapping:
     mapping = check_choice("mapping", mapping, MAPPINGS)
     largest = {"raw": largest_raw, "ri": LARGEST_TABLE}.get(mapping, points)
     if points > largest:

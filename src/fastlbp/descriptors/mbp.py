@@ -10,6 +10,7 @@ from fastlbp._core import stages
 from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.graph import Plane
 from fastlbp._core.run.stacks import Floats
+from fastlbp._validation.aliases import Border, MedianMapping
 from fastlbp._validation.arguments import check_choice
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.local import Histogram, Local, needs_of
@@ -40,8 +41,8 @@ class MBP(Local, kind="mbp"):
     ICIAR 2008.
     """
 
-    mapping: str = "riu2"
-    border: str = dataclasses.field(default="valid", kw_only=True)
+    mapping: MedianMapping = "riu2"
+    border: Border = dataclasses.field(default="valid", kw_only=True)
 
     def __post_init__(self) -> None:
         self._set(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, Halo, ImageStack
+from fastlbp._validation.aliases import Combine
 from fastlbp._validation.arguments import check_choice, check_int
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import SCALE_METRICS, Term
@@ -43,7 +44,7 @@ class Pyramid(Wrapper, kind="pyramid"):
     """
 
     levels: int = 3
-    combine: str = "min"
+    combine: Combine = "min"
 
     def __post_init__(self) -> None:
         self._set(

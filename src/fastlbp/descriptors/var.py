@@ -15,6 +15,7 @@ from fastlbp._core.plan.graph import Plane, Statistic
 from fastlbp._core.plan.schedule import Schedule
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
+from fastlbp._validation.aliases import Mapping
 from fastlbp._validation.arguments import check_bool, check_int, check_real
 from fastlbp.descriptors.local import Histogram, OnRing, by_pixel_type
 from fastlbp.descriptors.mappings import checked_mapping, label_names
@@ -125,7 +126,7 @@ class LBPVAR(_Quantized, kind="lbpvar"):
     Takes the parameters of `VAR`, and the `mapping` of `LBP`.
     """
 
-    mapping: str = "riu2"
+    mapping: Mapping = "riu2"
     bins: int = dataclasses.field(default=16, kw_only=True)
 
     def __post_init__(self) -> None:

@@ -23,11 +23,14 @@ class RunContext:
     `checkpoint` is called between pieces. A thread of a pool hears no Ctrl-C, so this raises to end its work.
     """
 
-    __slots__ = ("checkpoint", "has_nonfinite", "threads")
+    __slots__ = ("checkpoint", "has_nonfinite", "known_finite", "threads")
 
     def __init__(self, threads: int | None, checkpoint: Callable[[], None] | None = None) -> None:
         self.threads, self.checkpoint = threads, checkpoint
         self.has_nonfinite = False
+        self.known_finite: ImageStack | None = (
+            None  # the last stack in which every NaN was found to be masked
+        )
 
 
 def axes_cut_into_cells(cells_down: int, cells_across: int, numbers: int) -> tuple[bool, bool]:

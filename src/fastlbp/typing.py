@@ -1,0 +1,15 @@
+"""The types of fastlbp's arguments, for annotating code that passes them on."""
+
+from fastlbp._validation.aliases import (
+    Border,
+    Combine,
+    Image,
+    Images,
+    Mapping,
+    Masks,
+    MedianMapping,
+    Sampling,
+    Size,
+)
+
+__all__ = ["Border", "Combine", "Image", "Images", "Mapping", "Masks", "MedianMapping", "Sampling", "Size"]
