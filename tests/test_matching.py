@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlbp as fl
-from fastlbp._search import matching
+from fastlbp._search import gallery as gallery_module
 from fastlbp.samples import textures
 
 pytestmark = pytest.mark.kernels
@@ -104,7 +104,7 @@ def test_fewer_rolls_are_never_nearer_and_a_turned_image_is_at_zero():
 @pytest.mark.parametrize(("k", "asked", "threads"), [(1, 200, 2), (5, 3, 3), (720, 20, 1)])
 @pytest.mark.parametrize("block", [1 << 20, 40_000])
 def test_nearest_is_brute_force_exactly(monkeypatch, metric, k, asked, threads, block):
-    monkeypatch.setattr(matching, "_BLOCK_ITEMS", block)
+    monkeypatch.setattr(gallery_module, "_BLOCK_ITEMS", block)
     descriptor, images = "lbpv:8,1,u2+0.5*lbp:12,2,u2+mbp", IMAGES
     gallery = fl.extract(
         np.concatenate([images, np.rot90(images, axes=(1, 2)), images]), descriptor

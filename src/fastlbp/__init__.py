@@ -20,6 +20,7 @@ _NAMES = {
     "_io.images.pieces": "PiecewiseImage",
     "_io.output.feature_files": "Features load_features",
     "_models.classifier": "NotFittedError TextureClassifier",
+    "_search.index": "Index",
     "_search.matching": "distances nearest",
     "descriptors": "CLBP LBP LBPHF LBPV LBPVAR LTP MBP MRELBP VAR Channels ColourHistogram Descriptor Grid "
     "MultiScaleLBP Pyramid Sum parse_descriptor",

@@ -23,6 +23,7 @@ from fastlbp._io.output.feature_files import Features as Features
 from fastlbp._io.output.feature_files import load_features as load_features
 from fastlbp._models.classifier import NotFittedError as NotFittedError
 from fastlbp._models.classifier import TextureClassifier as TextureClassifier
+from fastlbp._search.index import Index as Index
 from fastlbp._search.matching import distances as distances
 from fastlbp._search.matching import nearest as nearest
 from fastlbp.descriptors import CLBP as CLBP

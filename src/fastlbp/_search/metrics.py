@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastlbp._validation.arguments import check_choice
 from fastlbp.descriptors import Descriptor, parse_descriptor
 from fastlbp.descriptors.base import PLAIN_METRICS, ROLLED_METRICS, SCALE_METRICS, Term
 
-METRICS = (
-    *PLAIN_METRICS,
-    *SCALE_METRICS,
-    *ROLLED_METRICS,
-    "auto",
-)  # in the order of `Measure` in comparison.pxd
-SIGNED_METRICS = ("l1", "l2", *SCALE_METRICS)
-_ADDITIVE = ("chi2", "l1", "intersection", "loglikelihood")
+Metric = Literal[
+    "chi2", "l1", "l2", "intersection", "loglikelihood", "cross-scale", "cross-scale-min", "exhaustive",
+    "pd1", "pd2", "auto",
+]  # fmt: skip
+METRICS: tuple[Metric, ...] = get_args(Metric)
+SIGNED_METRICS = ("l1", "l2", *SCALE_METRICS)  # these accept negative features
+_ADDITIVE = ("chi2", "l1", "intersection", "loglikelihood")  # plain sums over the bins
 
 
 def terms_of(metric: str, descriptor: Descriptor | str | None, size: int | None = None) -> list[Term]:
-    """The summands of a metric. Neighbours that can be one term are joined."""
+    """The terms whose weighted sum is the distance. Adjacent terms are joined where that means the same."""
     metric = check_choice("metric", metric, METRICS)
     if descriptor is None:
         if metric not in PLAIN_METRICS or size is None:
@@ -45,21 +44,33 @@ def terms_of(metric: str, descriptor: Descriptor | str | None, size: int | None 
 
 
 def starts_of(terms: list[Term]) -> list[int]:
-    """Where each term's features start, and then their number."""
+    """Where each term's features start, and last the total number of features."""
     return [0, *np.cumsum([term.rows * term.columns for term in terms]).tolist()]
 
 
-def as_vectors(vectors: Any, name: str) -> NDArray[Any]:
+def pair_cost(terms: list[Term]) -> int:
+    """About how many bins are compared to find one distance."""
+    cost = 8  # for the work around the sums
+    for term in terms:
+        passes = {"exhaustive": term.columns, "pd2": 4, **dict.fromkeys(SCALE_METRICS, term.rows)}
+        cost += term.rows * term.columns * passes.get(term.metric, 1)
+    return cost
+
+
+def as_vectors(vectors: ArrayLike, name: str) -> NDArray[Any]:
+    """Real numbers of shape (vectors, features). A single vector becomes one row, and an array is not copied."""
     vectors = np.asarray(vectors)
     if vectors.dtype.kind not in "buif":
         raise TypeError(f"{name} must hold real numbers, got dtype {vectors.dtype}")
     if vectors.ndim not in (1, 2) or not vectors.shape[-1]:
         raise ValueError(f"{name} must have shape (vectors, features), got {vectors.shape}")
-    return np.atleast_2d(vectors)
+    return vectors if vectors.ndim == 2 else vectors[np.newaxis]
 
 
-def largest_magnitude(vectors: NDArray[Any], name: str, terms: list[Term], first_row: int) -> float:
-    """Of vectors that the metric can compare. Otherwise the error names the first that it cannot."""
+def largest_magnitude(
+    vectors: NDArray[Any], name: str, terms: list[Term], row_numbers: range | NDArray[np.int64]
+) -> float:
+    """The largest absolute feature. Raises ValueError at the first feature that the metric cannot compare."""
     signed = all(term.metric in SIGNED_METRICS for term in terms)
     least_allowed, low, high = -1e100 if signed else 0, float(vectors.min()), float(vectors.max())
     if not least_allowed <= low <= high <= 1e100:
@@ -67,13 +78,13 @@ def largest_magnitude(vectors: NDArray[Any], name: str, terms: list[Term], first
         row, column = np.argwhere(~((least_allowed <= wide) & (wide <= 1e100)))[0]
         allowed = "finite" if signed else "finite and not negative"
         raise ValueError(
-            f"{name} has {vectors[row, column]} at row {first_row + row}, column {column}; "
+            f"{name} has {vectors[row, column]} at row {row_numbers[row]}, column {column}; "
             f"this metric needs features that are {allowed} (at most 1e100)"
         )
     return max(-low, high)
 
 
-def bin_factors(bin_weights: Any, terms: list[Term]) -> NDArray[np.float64]:
+def bin_factors(bin_weights: ArrayLike, terms: list[Term]) -> NDArray[np.float64]:
     """What to multiply the features by, so that each bin's summand is multiplied by its weight."""
     weights, starts = np.asarray(bin_weights, np.float64), starts_of(terms)
     if len(terms) == 1 and weights.shape == (terms[0].columns,):  # one level of a pyramid stands for all

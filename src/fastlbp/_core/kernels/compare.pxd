@@ -1,118 +1,182 @@
-# A block of queries against a stretch of the gallery: every distance, or the k least.
+# Compare a block of queries with a range of the gallery, and keep every distance or only the k least.
 #
-# Terms that are not rolled come first, a panel at a time. Rolled terms cost P times as much, so a search
-# computes them only for the models whose lower bound does not already rule them out.
+# A search skips work that cannot change its result. It abandons the flat terms of a panel once every model in it
+# is farther than the k nearest so far. Rolled terms cost up to P times as much as flat ones, so it computes them
+# only for the models that a cheap lower bound does not rule out.
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
 
 from fastlbp._core.kernels.comparison cimport (
-    EXHAUSTIVE, GALLERY_BLOCK, QUERY_BLOCK, Comparison, Layout, Shortlist, Term,
+    GALLERY_BLOCK, LOG_LIKELIHOOD, QUERY_BLOCK, Comparison, Layout, Shortlist, Term, is_rolled, offer, shortlist_at,
 )
-from fastlbp._core.kernels.measures cimport flat_distance, rolled_bound, rolled_distance
-from fastlbp._core.kernels.vector cimport LANES, all_real, real, store_real, vreal
+from fastlbp._core.kernels.measures cimport FIRST_CHECK, all_reach, flat_distance, rolled_bound, rolled_distance
+from fastlbp._core.kernels.vector cimport LANES, all_real, load_real, prefetch, real, store_real, vreal
 
 
-cdef inline bint worse(double distance, int64_t index, const Shortlist* best, Py_ssize_t at) noexcept nogil:
-    return distance > best.distances[at] or (distance == best.distances[at] and index > best.indices[at])
+cdef enum:
+    PANELS_AHEAD = 4  # how far a search prefetches
 
 
-cdef inline void offer(const Shortlist* best, double distance, int64_t index) noexcept nogil:
-    """Replace the worst of the heap, if this is better. Of equal distances the earlier is better."""
-    cdef Py_ssize_t at = 0, child
-    if worse(distance, index, best, 0):
-        return
-    while 2 * at + 1 < best.k:
-        child = 2 * at + 1
-        if child + 1 < best.k and worse(best.distances[child + 1], best.indices[child + 1], best, child):
-            child += 1
-        if worse(distance, index, best, child):
-            break
-        best.distances[at], best.indices[at] = best.distances[child], best.indices[child]
-        at = child
-    best.distances[at], best.indices[at] = distance, index
+cdef inline double beyond(double distance) noexcept nogil:
+    """A little more than a distance that is not negative: enough to cover the rounding of a sum of terms."""
+    return distance * 1.0001 + 1e-30
 
 
-cdef inline void compare_panel(
-    const Layout* layout, const real* query, const real* panel, real* sums, real* bounds
+cdef inline const real* flat_query(const Comparison* job, Py_ssize_t query) noexcept nogil:
+    return <const real*>job.queries.flat + query * job.layout.flat_size
+
+
+cdef inline const real* panel_at(const Comparison* job, Py_ssize_t first_model) noexcept nogil:
+    return <const real*>job.gallery.flat + first_model * job.layout.flat_size
+
+
+cdef inline vreal sum_flat_terms(
+    const Layout* layout, const real* query, const real* panel, const vreal* limit
 ) noexcept nogil:
-    """The sum of the flat terms and, if `bounds` is given, a lower bound on the whole distance."""
-    cdef vreal total = all_real(0), rest = all_real(0)
+    """For each model of a panel. If there is a limit and all of them pass it, the result may be infinity."""
+    cdef vreal total = all_real(0), term_limit
     cdef const Term* term
     cdef Py_ssize_t t
     for t in range(layout.term_count):
         term = &layout.terms[t]
-        if term.measure < EXHAUSTIVE:
-            total += flat_distance(term, query, panel) * all_real(term.weight)
-        elif bounds:
-            rest += rolled_bound(term, query, panel) * all_real(term.weight)
-    store_real(sums, total)
-    if bounds:
-        store_real(bounds, total * all_real(0.9999) + rest)
+        if is_rolled(term):
+            continue
+        if limit:
+            term_limit = (limit[0] - total) / all_real(term.weight)
+        total += flat_distance(term, query, panel, &term_limit if limit else <vreal*>NULL) * all_real(term.weight)
+        if limit and t + 1 < layout.term_count and all_reach(total, limit[0]):
+            return all_real(INFINITY)
+    return total
 
 
-cdef inline real add_rolled(const Comparison* job, Py_ssize_t q, Py_ssize_t g, real total, double worst) noexcept nogil:
-    """The whole distance or, if that is worse than `worst`, perhaps only something that is worse too."""
+cdef inline vreal bound_rolled_terms(const Layout* layout, const real* query, const real* panel) noexcept nogil:
+    """A lower bound on the sum of the rolled terms, for each model of a panel."""
+    cdef vreal total = all_real(0)
+    cdef Py_ssize_t t
+    for t in range(layout.term_count):
+        if is_rolled(&layout.terms[t]):
+            total += rolled_bound(&layout.terms[t], query, panel) * all_real(layout.terms[t].weight)
+    return total
+
+
+cdef inline real add_rolled_terms(
+    const Comparison* job, Py_ssize_t query, Py_ssize_t model, real total, double farthest
+) noexcept nogil:
+    """The whole distance, given the flat terms' total. If it is above `farthest`, the result may be infinity."""
     cdef const Layout* layout = &job.layout
     cdef const Term* term
     cdef Py_ssize_t t
     for t in range(layout.term_count):
         term = &layout.terms[t]
-        if term.measure >= EXHAUSTIVE and term.weight:
+        if is_rolled(term) and term.weight:
             total += <real>term.weight * rolled_distance(
                 term,
-                <real*>job.queries.rolled + 2 * (q * layout.places + term.place),
-                <real*>job.gallery.rolled + g * layout.places + term.place,
-                job.queries.peaks + 2 * (q * layout.term_count + t),
-                job.gallery.peaks + 2 * (g * layout.term_count + t),
-                (worst * 1.0001 + 1e-30 - total) / term.weight)
+                <real*>job.queries.rolled + 2 * (query * layout.rolled_size + term.rolled_offset),
+                <real*>job.gallery.rolled + model * layout.rolled_size + term.rolled_offset,
+                job.queries.peaks + 2 * (query * layout.term_count + t),
+                job.gallery.peaks + 2 * (model * layout.term_count + t),
+                (beyond(farthest) - total) / term.weight)
     return total
 
 
-cdef inline void search_block(
-    const Comparison* job, const Shortlist* best, Py_ssize_t q, Py_ssize_t first, Py_ssize_t count,
-    const real* sums, const real* bounds,
+cdef inline void fill_matrix(
+    const Comparison* job, Py_ssize_t first_query, Py_ssize_t queries, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    cdef Py_ssize_t g, likeliest = 0
-    if not job.layout.places:
-        for g in range(count):
-            if sums[g] <= best.distances[0]:
-                offer(best, sums[g], job.first_index + first + g)
-        return
-    for g in range(count):
-        if bounds[g] < bounds[likeliest]:
-            likeliest = g
-    for g in range(likeliest, likeliest + count):  # a near model early rules out the most
-        g -= count if g >= count else 0
-        if bounds[g] <= best.distances[0]:
-            offer(best, add_rolled(job, q, first + g, sums[g], best.distances[0]), job.first_index + first + g)
+    cdef real sums[LANES]
+    cdef Py_ssize_t first, query, lane
+    cdef real* row
+    for first from start <= first < stop by LANES:
+        for query in range(first_query, first_query + queries):
+            row = <real*>(job.matrix + query * job.matrix_stride) + first
+            store_real(sums, sum_flat_terms(&job.layout, flat_query(job, query), panel_at(job, first), NULL))
+            if job.layout.rolled_size or first + LANES > stop:
+                for lane in range(min(<Py_ssize_t>LANES, stop - first)):
+                    row[lane] = add_rolled_terms(job, query, first + lane, sums[lane], INFINITY)
+            else:
+                store_real(row, load_real(sums))
+
+
+cdef inline void search_flat(
+    const Comparison* job, Py_ssize_t first_query, Py_ssize_t queries, Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t share,
+) noexcept nogil:
+    """Improve the shortlists under a metric that has no rolled term."""
+    cdef real sums[LANES]
+    cdef Py_ssize_t first, query, lane, offset
+    cdef Py_ssize_t always_read = min(<Py_ssize_t>FIRST_CHECK, job.layout.flat_size) * LANES
+    cdef bint may_abandon = job.layout.terms[0].measure != LOG_LIKELIHOOD  # whose summands can be negative
+    cdef Shortlist best
+    cdef vreal limit, total
+    for first from start <= first < stop by LANES:
+        # Abandoned panels leave gaps in what is read, which defeat the processor's own prefetching.
+        if first + PANELS_AHEAD * LANES < stop:
+            for offset from 0 <= offset < always_read by 64 // sizeof(real):
+                prefetch(panel_at(job, first + PANELS_AHEAD * LANES) + offset)
+        for query in range(first_query, first_query + queries):
+            best = shortlist_at(&job.best, query * job.shares + share)
+            limit = all_real(beyond(best.distances[0]) if may_abandon else INFINITY)
+            total = sum_flat_terms(&job.layout, flat_query(job, query), panel_at(job, first), &limit)
+            if all_reach(total, limit):
+                continue
+            store_real(sums, total)
+            for lane in range(min(<Py_ssize_t>LANES, stop - first)):
+                offer(&best, sums[lane], job.first_index + first + lane)
+
+
+cdef inline void offer_unless_ruled_out(
+    const Comparison* job, const Shortlist* best, Py_ssize_t query, Py_ssize_t first, Py_ssize_t count,
+    const real* flat_sums, const real* bounds,
+) noexcept nogil:
+    """Offer `count` models. The one with the least bound goes first, since a near model rules out the most."""
+    cdef Py_ssize_t i, likeliest = 0
+    for i in range(count):
+        if bounds[i] < bounds[likeliest]:
+            likeliest = i
+    for i in range(likeliest, likeliest + count):
+        i -= count if i >= count else 0
+        if bounds[i] <= best.distances[0]:
+            offer(best, add_rolled_terms(job, query, first + i, flat_sums[i], best.distances[0]),
+                  job.first_index + first + i)
+
+
+cdef inline void search_rolled(
+    const Comparison* job, Py_ssize_t first_query, Py_ssize_t queries, Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t share, real* scratch,
+) noexcept nogil:
+    """Improve the shortlists under a metric that has a rolled term."""
+    cdef real* flat_sums = scratch  # [query][model], as are the bounds
+    cdef real* bounds = scratch + QUERY_BLOCK * GALLERY_BLOCK
+    cdef Py_ssize_t first, count, q, i
+    cdef const real* query
+    cdef const real* panel
+    cdef Shortlist best
+    cdef vreal total
+    for first from start <= first < stop by GALLERY_BLOCK:
+        count = min(<Py_ssize_t>GALLERY_BLOCK, stop - first)
+        for i from 0 <= i < count by LANES:
+            for q in range(queries):
+                query, panel = flat_query(job, first_query + q), panel_at(job, first + i)
+                total = sum_flat_terms(&job.layout, query, panel, NULL)
+                store_real(flat_sums + q * GALLERY_BLOCK + i, total)
+                store_real(bounds + q * GALLERY_BLOCK + i,
+                           total * all_real(0.9999) + bound_rolled_terms(&job.layout, query, panel))
+        for q in range(queries):
+            best = shortlist_at(&job.best, (first_query + q) * job.shares + share)
+            offer_unless_ruled_out(job, &best, first_query + q, first, count, flat_sums + q * GALLERY_BLOCK,
+                                   bounds + q * GALLERY_BLOCK)
 
 
 cdef inline void compare(
-    const Comparison* job, Py_ssize_t first_query, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t share
+    const Comparison* job, Py_ssize_t first_query, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t share, void* scratch
 ) noexcept nogil:
-    """QUERY_BLOCK queries against models start to stop. `start` is a multiple of 16."""
-    cdef real sums[QUERY_BLOCK][GALLERY_BLOCK]
-    cdef real bounds[QUERY_BLOCK][GALLERY_BLOCK]
-    cdef Py_ssize_t queries = min(<Py_ssize_t>QUERY_BLOCK, job.queries.count - first_query), slots = job.layout.slots
-    cdef Py_ssize_t first, count, q, g, at
-    cdef bint rolled = job.layout.places > 0
-    cdef Shortlist best
-    cdef real* row
-    for first from start <= first < stop by GALLERY_BLOCK:
-        count = min(<Py_ssize_t>GALLERY_BLOCK, stop - first)
-        for g from 0 <= g < count by LANES:
-            for q in range(queries):
-                compare_panel(&job.layout, <real*>job.queries.flat + (first_query + q) * slots,
-                              <real*>job.gallery.flat + (first + g) * slots, &sums[q][g],
-                              &bounds[q][g] if rolled and not job.matrix else <real*>NULL)
-        for q in range(queries):
-            if job.matrix:
-                row = <real*>(job.matrix + (first_query + q) * job.matrix_step) + first
-                for g in range(count):
-                    row[g] = sums[q][g]
-                for g in range(count if rolled else 0):
-                    row[g] = add_rolled(job, first_query + q, first + g, row[g], INFINITY)
-            else:
-                at = ((first_query + q) * job.shares + share) * job.best.k
-                best = Shortlist(job.best.distances + at, job.best.indices + at, job.best.k)
-                search_block(job, &best, first_query + q, first, count, sums[q], bounds[q])
+    """Compare up to QUERY_BLOCK queries with models `start` to `stop`. `start` is a multiple of MAX_LANES.
+
+    `share` selects each query's shortlist. A search with rolled terms needs 2 * QUERY_BLOCK * GALLERY_BLOCK reals
+    of `scratch`, which is too much for the stack of a thread.
+    """
+    cdef Py_ssize_t queries = min(<Py_ssize_t>QUERY_BLOCK, job.queries.count - first_query)
+    if job.matrix:
+        fill_matrix(job, first_query, queries, start, stop)
+    elif job.layout.rolled_size:
+        search_rolled(job, first_query, queries, start, stop, share, <real*>scratch)
+    else:
+        search_flat(job, first_query, queries, start, stop, share)

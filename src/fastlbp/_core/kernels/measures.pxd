@@ -1,48 +1,64 @@
-# Distances between feature vectors. Each is summed in an order that does not depend on the vector width.
+# The terms of a distance. Each is summed in an order that does not depend on the width of the SIMD vectors, so
+# every instruction set gives the same bits. comparison.pxd explains panels, and flat and rolled terms.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from fastlbp._core.kernels.comparison cimport CHI2, CROSS_SCALE, EXCESS, EXHAUSTIVE, L1, L2, PD1, PRODUCT, Term
+from fastlbp._core.kernels.comparison cimport (
+    CHI2, CROSS_SCALE, EXHAUSTIVE, INTERSECTION, L1, L2, LOG_LIKELIHOOD, PD1, Measure, Term,
+)
 from fastlbp._core.kernels.vector cimport (
-    LANES, WIDE, absolute, all_real, least, load_real, real, square_root, sum_lanes, vreal,
+    LANES, absolute, all_real, least, load_real, real, square_root, sum_lanes, vreal,
 )
 
 
-cdef inline real least_mass() noexcept nogil:
-    """Packing raises chi² features to this, so that an empty bin needs no test. Its square is a normal number."""
-    return 1e-150 if WIDE else 1e-18
+cdef enum:
+    PARTIAL_SUM = 128  # bins in each partial sum; adding short sums keeps the rounding error small
+    FIRST_CHECK = 16  # bins between the checks of a limit within the first partial sum
+
+
+cdef inline bint all_reach(vreal values, vreal limit) noexcept nogil:
+    """Whether every lane is at or above its limit. No lane reaches an infinite one."""
+    return sum_lanes(limit - least(values, limit)) == 0
 
 
 cdef inline vreal chi2_of_two(vreal d1, vreal s1, vreal d2, vreal s2) noexcept nogil:
-    """d1²/s1 + d2²/s2, with one division: division is what the time goes to."""
+    """d1²/s1 + d2²/s2, with a single division, since division is the slowest step."""
     return (d1 * d1 * s2 + d2 * d2 * s1) / (s1 * s2)
 
 
-cdef inline vreal summand(int measure, vreal a, vreal b) noexcept nogil:
+cdef inline vreal summand(Measure measure, vreal a, vreal b) noexcept nogil:
     if measure == CHI2:
         return (a - b) * (a - b) / (a + b)
     if measure == L1:
         return absolute(a - b)
     if measure == L2:
         return (a - b) * (a - b)
-    if measure == EXCESS:
+    if measure == INTERSECTION:
         return a - least(a, b)
-    return a * b
+    return a * b  # LOG_LIKELIHOOD: the gallery already holds -log b
 
 
-cdef inline vreal sum_over_bins(int measure, const real* query, const real* panel, Py_ssize_t bins) noexcept nogil:
-    """One query against the LANES vectors of a panel. Short partial sums keep the rounding small."""
+cdef inline vreal sum_over_bins(
+    Measure measure, const real* query, const real* panel, Py_ssize_t bins, const vreal* limit
+) noexcept nogil:
+    """One query against the models of a panel. With a limit, it gives infinity once all the sums reach that."""
     cdef vreal total = all_real(0), part, a1, b1, a2, b2
-    cdef Py_ssize_t start, i
-    for start in range(0, bins - 1, 128):
+    cdef Py_ssize_t start, stop, first, last, i
+    for start from 0 <= start < bins - 1 by PARTIAL_SUM:
         part = all_real(0)
-        for i in range(start, min(start + 128, bins - 1), 2):
-            a1, b1 = all_real(query[i]), load_real(panel + i * LANES)
-            a2, b2 = all_real(query[i + 1]), load_real(panel + (i + 1) * LANES)
-            if measure == CHI2:
-                part += chi2_of_two(a1 - b1, a1 + b1, a2 - b2, a2 + b2)
-            else:
-                part += summand(measure, a1, b1) + summand(measure, a2, b2)
+        first, stop = start, min(start + <Py_ssize_t>PARTIAL_SUM, bins - 1)
+        while first < stop:
+            last = min(first + <Py_ssize_t>FIRST_CHECK, stop) if limit and start == 0 else stop
+            for i in range(first, last, 2):
+                a1, b1 = all_real(query[i]), load_real(panel + i * LANES)
+                a2, b2 = all_real(query[i + 1]), load_real(panel + (i + 1) * LANES)
+                if measure == CHI2:
+                    part += chi2_of_two(a1 - b1, a1 + b1, a2 - b2, a2 + b2)
+                else:
+                    part += summand(measure, a1, b1) + summand(measure, a2, b2)
+            if limit and last < bins - 1 and all_reach(total + part, limit[0]):
+                return all_real(INFINITY)
+            first = last
         total += part
     if bins & 1:
         total += summand(measure, all_real(query[bins - 1]), load_real(panel + (bins - 1) * LANES))
@@ -50,47 +66,61 @@ cdef inline vreal sum_over_bins(int measure, const real* query, const real* pane
 
 
 cdef inline vreal across_scales(const Term* term, const real* query, const real* panel) noexcept nogil:
+    """The mean, or the least, of the l2 distances from each level of the query to the model's nearest level."""
     cdef vreal total = all_real(0), overall = all_real(INFINITY), closest
     cdef Py_ssize_t bins = term.columns, i, j
     for i in range(term.rows):
         closest = all_real(INFINITY)
         for j in range(term.rows):
-            closest = least(closest, sum_over_bins(L2, query + i * bins, panel + j * bins * LANES, bins))
+            closest = least(closest, sum_over_bins(L2, query + i * bins, panel + j * bins * LANES, bins, NULL))
         total += square_root(closest)
         overall = least(overall, closest)
     return total / all_real(term.rows) if term.measure == CROSS_SCALE else square_root(overall)
 
 
-cdef inline vreal flat_distance(const Term* term, const real* query, const real* panel) noexcept nogil:
-    """A term that is not rolled, for a panel. The measure is spelled out to give each its own loop."""
-    query += term.slot
-    panel += term.slot * LANES
+cdef inline vreal flat_distance(
+    const Term* term, const real* query, const real* panel, const vreal* limit
+) noexcept nogil:
+    """A flat term, for each model of a panel. If there is a limit and all reach it, the result may be infinity.
+
+    Each call names its measure as a constant, so that the compiler makes a separate loop for each.
+    """
+    cdef vreal squared_limit
+    query += term.flat_offset
+    panel += term.flat_offset * LANES
     if term.measure == CHI2:
-        return sum_over_bins(CHI2, query, panel, term.columns)
+        return sum_over_bins(CHI2, query, panel, term.columns, limit)
     if term.measure == L1:
-        return sum_over_bins(L1, query, panel, term.columns)
+        return sum_over_bins(L1, query, panel, term.columns, limit)
     if term.measure == L2:
-        return square_root(sum_over_bins(L2, query, panel, term.columns))
-    if term.measure == EXCESS:
-        return sum_over_bins(EXCESS, query, panel, term.columns)
-    if term.measure == PRODUCT:
-        return sum_over_bins(PRODUCT, query, panel, term.columns)
+        if limit:  # the square keeps the limit's sign, and the constant covers its underflow
+            squared_limit = limit[0] * absolute(limit[0]) + all_real(1e-30)
+            limit = &squared_limit
+        return square_root(sum_over_bins(L2, query, panel, term.columns, limit))
+    if term.measure == INTERSECTION:
+        return sum_over_bins(INTERSECTION, query, panel, term.columns, limit)
+    if term.measure == LOG_LIKELIHOOD:
+        return sum_over_bins(LOG_LIKELIHOOD, query, panel, term.columns, NULL)
     return across_scales(term, query, panel)
 
 
 cdef inline vreal rolled_bound(const Term* term, const real* query, const real* panel) noexcept nogil:
-    """No roll is nearer than this. Merging bins never raises chi², and the row sums are the same for every
-    roll. The slack, relative and absolute, covers the rounding of both sides."""
+    """A lower bound on a rolled term: chi² between the row sums of the two matrices.
+
+    Merging bins never raises chi², and a roll does not change the row sums. The bound is lowered a little, both
+    relatively and absolutely, to cover rounding.
+    """
     cdef real mass = 0
     cdef Py_ssize_t row
     for row in range(term.rows):
-        mass += query[term.slot + row]
-    return (sum_over_bins(CHI2, query + term.slot, panel + term.slot * LANES, term.rows) * all_real(0.998)
-            - all_real(1e-9 * mass))
+        mass += query[term.flat_offset + row]
+    cdef vreal merged = sum_over_bins(
+        CHI2, query + term.flat_offset, panel + term.flat_offset * LANES, term.rows, NULL)
+    return merged * all_real(0.998) - all_real(1e-9 * mass)
 
 
 cdef inline void add_32_bins(const real* query, const real* model, const real* inside, vreal* sums) noexcept nogil:
-    """To sixteen partial sums, however many vectors that takes. `inside` is NULL, or 0 for bins past the end."""
+    """Add chi² of 32 bins to 16 partial sums. `inside`, if given, is 1 for real bins and 0 for padding."""
     cdef vreal a1, b1, a2, b2, d1, d2
     cdef int v
     for v in range(16 // LANES):
@@ -103,6 +133,7 @@ cdef inline void add_32_bins(const real* query, const real* model, const real* i
 
 
 cdef inline real sum_sixteen(const vreal* sums) noexcept nogil:
+    """Add up the 16 partial sums by halves, in the same order for every number of lanes."""
     cdef vreal folded[16]
     cdef int v, half = 16 // LANES // 2
     for v in range(16 // LANES):
@@ -115,7 +146,7 @@ cdef inline real sum_sixteen(const vreal* sums) noexcept nogil:
 
 
 cdef inline real chi2_of_roll(const real* query, const real* model, Py_ssize_t bins, real limit) noexcept nogil:
-    """Along the bins of one pair. Sums only grow, so it gives up, with infinity, once they pass the limit."""
+    """Chi² between one query and one model. The sum only grows, so it gives infinity once it passes the limit."""
     cdef vreal sums[16]
     cdef real inside[32]
     cdef Py_ssize_t whole = bins & -32, start, at

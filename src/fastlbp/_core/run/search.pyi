@@ -1,24 +1,35 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-class Metric:
-    def __init__(self, terms: Sequence[Any], kernels: Any) -> None: ...
+MEASURES: dict[str, int]
+PANEL_ROWS: int
+QUERIES_PER_PASS: int
 
-class Vectors:
-    def __init__(self, metric: Metric, capacity: int, itemsize: int, is_gallery: bool) -> None: ...
-    def fill(self, vectors: NDArray[np.floating[Any]], threads: int) -> Any: ...
+class CompiledMetric:
+    def __init__(
+        self, terms: Sequence[tuple[str, int, int, float]], kernels: Mapping[str, Any], itemsize: int
+    ) -> None: ...
 
+class PackedVectors:
+    def part(self, start: int, stop: int) -> PackedVectors: ...
+    def pack(self, vectors: NDArray[np.floating[Any]], threads: int) -> None: ...
+    def unpack(self, vectors: NDArray[np.floating[Any]]) -> None: ...
+
+class Shortlists:
+    def __init__(self, queries: int, shares: int, k: int) -> None: ...
+    def improve(
+        self, queries: PackedVectors, first_query: int, gallery: PackedVectors, first_model: int, threads: int
+    ) -> None: ...
+    def finish(self, distances: NDArray[np.float64], indices: NDArray[np.int64]) -> None: ...
+
+def allocate_vectors(metric: CompiledMetric, count: int, is_gallery: bool) -> PackedVectors: ...
 def fill_matrix(
-    queries: Vectors, gallery: Vectors, matrix: NDArray[np.floating[Any]], shares: int, threads: int
-) -> None: ...
-def improve_shortlists(
-    queries: Vectors,
-    gallery: Vectors,
-    first_index: int,
-    distances: NDArray[np.float64],
-    indices: NDArray[np.int64],
+    queries: PackedVectors,
+    gallery: PackedVectors,
+    matrix: NDArray[np.floating[Any]],
+    shares: int,
     threads: int,
 ) -> None: ...
