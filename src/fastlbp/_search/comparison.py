@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._core.platform.threads import team_size
+from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run import search
 from fastlbp._core.run.lazy import pieces
 from fastlbp._search.gallery import FLOAT64, Gallery, OutOfRange, precision_of, whole_panels
@@ -38,7 +38,7 @@ class Comparison:
         self.dtype = FLOAT64 if gallery.precision == FLOAT64 else precision_of(queries)
         threads = check_threads(threads)
         cost = (len(queries) + gallery.packing_cost) * gallery.count * self.packer.pair_cost
-        self.threads = 1 if cost < _LEAST_THREADED_COST else team_size(threads)
+        self.threads = 1 if cost < _LEAST_THREADED_COST else thread_budget(threads)
         # Many queries are divided among the threads. With few, each thread takes a share of the gallery.
         self.shares = self.threads if len(queries) < 64 * self.threads else 1
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlbp._core.platform.dispatch import kernels
+from fastlbp._core.platform.dispatch import search_kernels
 from fastlbp._core.run import search
 from fastlbp._core.run.lazy import pieces
 from fastlbp._search.metrics import bin_factors, largest_magnitude, pair_cost, terms_of
@@ -49,7 +49,7 @@ class Packer:
 
     def allocate(self, count: int, dtype: np.dtype[Any], *, is_gallery: bool) -> search.PackedVectors:
         if dtype not in self._compiled:
-            kernel_set = kernels(8 if dtype == FLOAT32 else 64)
+            kernel_set = search_kernels(dtype.itemsize)
             self._compiled[dtype] = search.CompiledMetric(self.terms, kernel_set, dtype.itemsize)
         return search.allocate_vectors(self._compiled[dtype], count, is_gallery)
 
