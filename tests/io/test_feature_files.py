@@ -10,7 +10,7 @@ import pytest
 
 from fastlbp._io.output import journal
 from fastlbp._io.output.archive import write_archive
-from fastlbp._io.output.csv_text import text_cell
+from fastlbp._io.output.csv_text import csv_line, terminal_text, text_cell
 from fastlbp._io.output.feature_files import FeatureWriter, load_features
 
 PATHS = ["a.png", "=1+1.png", 'é, "b"\n.png', "gone.png", "a.png"]
@@ -205,3 +205,11 @@ def test_formulas_are_defused(text):
 def test_other_cells_stay():
     assert [text_cell(value) for value in ("a=b", "", -1, "-0.5", None)] == ["a=b", "", "-1", "-0.5", "None"]
     assert text_cell("caf\udce9.png") == "caf\\udce9.png"
+
+
+def test_csv_line_quotes_what_needs_it():
+    assert csv_line(["a,b", 'c"', "d\re", "f\ng", "=1", -2]) == '"a,b","c""","d\re","f\ng",\'=1,-2'
+
+
+def test_escape_sequences_are_shown_as_text():
+    assert terminal_text("木纹\x1b[2J\x9b\r\u202e\udce9") == r"木纹\x1b[2J\x9b\r\u202e\udce9"

@@ -14,6 +14,7 @@ import numpy as np
 from fastlbp._io.output.archive import check_output, read_archive, remove_scratch
 from fastlbp._io.output.feature_formats import KIND, VERSION, Table, choose_format
 from fastlbp._io.output.journal import Journal
+from fastlbp._io.output.overwriting import refuse_overwriting
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -62,6 +63,7 @@ class FeatureWriter:
         self._path = os.fspath(path)
         self._write = choose_format(self._path)
         check_output(self._path)
+        refuse_overwriting(self._path, [source for source, _ in groupby(paths)])
         if len(names) == 0:
             raise ValueError("names must name at least one feature, got none")
         if boxes is not None:
@@ -70,7 +72,7 @@ class FeatureWriter:
                 raise ValueError(f"boxes must have shape ({len(paths)}, 4), got {boxes.shape}")
         descriptor_json, settings_json = (json.dumps(part, sort_keys=True) for part in (descriptor, settings))
         identity = {
-            "input files": _digest(_file_states(paths, self._path)),
+            "input files": _digest(_file_states(paths)),
             "descriptor": _digest([json.dumps([descriptor_json, list(names)]).encode()]),
             "settings": _digest([settings_json.encode()]),
             "windows": _digest([] if boxes is None else [boxes.data]),
@@ -125,17 +127,14 @@ class FeatureWriter:
             self._journal.close(remove=published or self._discarded or stored == 0)
 
 
-def _file_states(paths: Sequence[str], output: str) -> Iterator[bytes]:
+def _file_states(paths: Sequence[str]) -> Iterator[bytes]:
     """Yield the name, number of rows, size and time of each file."""
-    earlier_output = os.stat(output) if os.path.exists(output) else None
     for path, rows in groupby(paths):
         try:
             status = os.stat(path)
         except (OSError, ValueError):
             state = b"missing"
         else:
-            if earlier_output and status.st_ino and os.path.samestat(status, earlier_output):
-                raise ValueError(f"the output {output} is also an input; write it somewhere else")
             state = b"%d %d" % (status.st_size, status.st_mtime_ns)
         yield b"%b\0%d %b\0" % (os.fsencode(path), sum(1 for _ in rows), state)
 

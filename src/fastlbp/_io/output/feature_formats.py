@@ -13,7 +13,7 @@ import numpy as np
 
 from fastlbp._io.extras import require
 from fastlbp._io.output.archive import Streamed, atomic, write_archive, write_npy
-from fastlbp._io.output.csv_text import text_cell, valid_text
+from fastlbp._io.output.csv_text import csv_line, valid_text
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -92,10 +92,7 @@ def _write_npy(path: str, table: Table) -> None:
 
 
 def _write_csv(path: str, table: Table) -> None:
-    def quoted(text: str) -> str:
-        return '"' + text_cell(text).replace('"', '""') + '"'
-
-    header = ["path", "ok", *table.box_columns, *map(quoted, table.names)]
+    header = ["path", "ok", *table.box_columns, csv_line(table.names, quote_all=True)]
     # Nine digits identify a float32. One format per row is several times faster than the csv module.
     row = "%s,%s" + ",%d" * len(table.box_columns) + ",%.9g" * len(table.names) + "\n"
     with atomic(path) as file:
@@ -103,7 +100,9 @@ def _write_csv(path: str, table: Table) -> None:
         for paths, records, boxes in table.blocks():
             columns = zip(paths, records["ok"].tolist(), boxes.tolist(), records["features"], strict=True)
             for source, ok, box, features in columns:
-                file.write((row % (quoted(source), ok, *box, *features.tolist())).encode())
+                file.write(
+                    (row % (csv_line([source], quote_all=True), ok, *box, *features.tolist())).encode()
+                )
 
 
 def _write_parquet(path: str, table: Table) -> None:
