@@ -24,7 +24,7 @@ def model():
 
 def test_the_default_classifies_turned_textures():
     model = fl.TextureClassifier().fit(*textures(5, seed=1))
-    assert model.descriptor == fl.parse_descriptor("mrelbp-clbp")
+    assert model.descriptor == fl.MultiScaleLBP()
     assert model.score(*textures(5, turned=True, seed=2)) > 0.85
 
 
@@ -231,7 +231,7 @@ def test_a_version_1_file_opens_whole():
 @pytest.mark.parametrize(
     ("version", "header", "arrays", "cause"),
     [
-        (2, {}, {}, "newer"),
+        (3, {}, {}, "newer"),
         (1, {"metric": "cosine"}, {}, "damaged"),
         (1, {"descriptor": {"kind": "lbp", "points": 10**9}}, {}, "damaged"),
         (1, {"descriptor": {"kind": "lbp"}}, {}, "damaged"),

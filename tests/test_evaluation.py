@@ -9,6 +9,7 @@ from PIL import Image
 import fastlbp as fl
 from fastlbp import evaluation as ev
 from fastlbp._io.datasets.loading import Dataset
+from fastlbp.samples import textures
 
 TRUE, PREDICTED = list("aaabbc"), list("abaddc")
 LABELS = np.array(list("xyz") * 8)
@@ -160,3 +161,61 @@ def test_a_data_set_without_a_split_is_cross_validated(paths):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_learned_method_is_tested_without_the_test_images_copies():
+    report = ev.cross_validate(IMAGES, LABELS, folds=3)
+    assert report.method == "learned"
+    assert_matches_classifiers(report, fold_tests(3), "multiscale")
+    assert report.accuracy < 0.7  # the labels mean nothing
+
+
+def test_a_group_never_lies_on_both_sides():
+    parts = textures(2, 48)[0]
+    noise = np.random.default_rng(0).integers(0, 3, (72, 48, 48), np.uint8)
+    images, groups = parts.repeat(3, axis=0) // 2 + noise, np.arange(24).repeat(3)
+    with pytest.warns(UserWarning, match="identical or nearly"):
+        flattered = ev.cross_validate(images, groups % 2, "clbp:16,2")
+    honest = ev.cross_validate(images, groups % 2, "clbp:16,2", groups=groups)
+    assert honest.accuracy < 0.6 < 0.9 < flattered.accuracy
+    assert honest.duplicates == []
+    folds = ev.stratified_folds(groups % 2, 4, groups=groups)
+    assert (folds.reshape(24, 3) == folds[::3, None]).all()
+    assert np.bincount(2 * folds + groups % 2).tolist() == [9] * 8
+
+
+def test_repeats_across_a_split_are_named(tmp_path):
+    images, labels = textures(2, 96)
+    names = [str(tmp_path / name) for name in [*(f"{n}.png" for n in range(24)), "again.jpg", "mirrored.png"]]
+    for name, image in zip(names, [*images, images[0] // 2 + 9, images[2, ::-1]], strict=True):
+        Image.fromarray(image).save(name)
+    train = np.r_[np.arange(24) % 2 == 0, False, False]
+    with pytest.warns(UserWarning, match="2 pairs"):
+        report = ev.evaluate(Dataset(names, np.r_[labels, labels[[0, 2]]], train), "multiscale", "chi2")
+    assert report.duplicates == [(names[24], names[0]), (names[25], names[2])]
+
+
+def test_balanced_accuracy_and_the_misclassified(paths):
+    labels = np.array(["common"] * 20 + ["rare"] * 4)
+    report = ev.evaluate(Dataset(paths, labels), "lbp", folds=2)
+    right = report.predicted == labels
+    assert report.balanced_accuracy == pytest.approx((right[:20].mean() + right[20:].mean()) / 2)
+    assert report.misclassified == [
+        (paths[i], labels[i], report.predicted[i]) for i in np.flatnonzero(~right)
+    ]
+    assert not report.ignores_colour
+
+
+def test_colour_files_read_as_grey_are_noticed(paths):
+    for path, image in zip(paths, IMAGES, strict=True):
+        Image.fromarray(np.dstack([image, image // 2, image])).save(path)
+    assert ev.evaluate(Dataset(paths, LABELS), "lbp", folds=2).ignores_colour
+    assert not ev.evaluate(Dataset(paths, LABELS), "lbp+colour", folds=2).ignores_colour
+
+
+def test_a_report_of_very_many_classes_has_no_square_matrix():
+    labels = np.arange(2100).repeat(2)
+    images = np.random.default_rng(0).integers(0, 256, (4200, 12, 12), np.uint8)
+    scores = ev.cross_validate(images, labels, "lbp:8,1,u2", folds=2).to_dict()
+    assert scores["confusion"] is None
+    assert len(scores["misclassified"]) == round(4200 * (1 - scores["accuracy"]))

@@ -77,8 +77,8 @@ def test_later_descriptors(tl84, descriptor, rate, within):
     assert guo.rate(tl84, descriptor) == pytest.approx(rate, abs=within)
 
 
-def test_the_default_classifier(tl84):
-    assert fl.TextureClassifier().fit(*tl84.train).score(*tl84.test) >= 0.996
+def test_the_best_published_descriptors_together(tl84):
+    assert fl.TextureClassifier("mrelbp-clbp").fit(*tl84.train).score(*tl84.test) >= 0.996
 
 
 def test_brodatz_averages(brodatz):

@@ -59,3 +59,25 @@ def test_cross_validation_in_two_processes_on_images_of_any_size():
 def test_the_kernel_is_scikit_learns():
     rows = fl.extract(IMAGES, "lbp:8,1")
     np.testing.assert_allclose(chi2_kernel(rows, gamma=3), pairwise.chi2_kernel(rows, gamma=3), rtol=1e-4)
+
+
+def test_probabilities_serve_scikit_learns_scores():
+    assert cross_val_score(LBPClassifier(), IMAGES, LABELS, cv=2, scoring="roc_auc").tolist() == [1, 1]
+
+
+def test_a_mask_for_each_image_is_split_with_it():
+    left = np.indices((32, 64))[1] < 30
+    images = [
+        np.hstack([image, other][:: 1 - 2 * (i % 2)])
+        for i, (image, other) in enumerate(zip(IMAGES, IMAGES[::-1], strict=True))
+    ]
+    masks = [left[:, :: 1 - 2 * (i % 2)] for i in range(12)]
+    pairs = list(zip(images, masks, strict=True))
+    for table in (pairs, pd.DataFrame({"image": images, "mask": masks})):
+        assert cross_val_score(LBPClassifier("lbp"), table, LABELS, cv=2).tolist() == [1, 1]
+        assert np.array_equal(
+            LBPTransformer("lbp").fit_transform(table), fl.extract(images, "lbp", masks=masks)
+        )
+    assert (
+        LBPClassifier("lbp").fit(images, LABELS, masks=masks).predict(images, masks=masks).tolist() == LABELS
+    )

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE, pieces
 from fastlbp._core.run.passes import RunContext
@@ -134,20 +135,33 @@ class Runner:
         if (
             max(windows.size) <= PIECE
         ):  # read it once for all passes; the engine cuts up a larger window itself
+            if not block.in_memory and block.is_masked_out:  # and so the image need not be read at all
+                nothing: FeatureArray = np.broadcast_to(
+                    np.zeros((), self.dtype), (*windows.shape, self.descriptor.size)
+                )
+                return Measured(nothing, np.zeros(windows.shape, np.int64))
             block = block.loaded(self.descriptor.needs.halo)
         features, counts = self.measure_stacks([block], context)
         return Measured(features.reshape(*windows.shape, -1), counts.reshape(windows.shape))
 
     def window_blocks(
-        self, stack: ImageStack, windows: Windows, context: RunContext | None = None
+        self,
+        stack: ImageStack,
+        windows: Windows,
+        context: RunContext | None = None,
+        wanted: NDArray[np.bool_] | None = None,
     ) -> Iterator[WindowBlock]:
-        """The windows in the rectangles that are quickest to measure, from left to right and then from the top down."""
+        """The windows in the rectangles that are quickest to measure, from left to right and then from the top down.
+
+        If only some windows are `wanted`, a rectangle that has none of them is left out.
+        """
         context = context or RunContext(self.threads)
         height, width = windows.block_shape(self.descriptor)
         for rows in pieces(0, windows.shape[0], height):
             for columns in pieces(0, windows.shape[1], width):
-                task = partial(self._measure_block, windows.only(rows, columns))
-                yield WindowBlock(rows, columns, *run_checked(task, [stack], context))
+                if wanted is None or wanted[rows, columns].any():
+                    task = partial(self._measure_block, windows.only(rows, columns))
+                    yield WindowBlock(rows, columns, *run_checked(task, [stack], context))
 
     def windows(
         self,
@@ -178,7 +192,7 @@ class Runner:
 
     # Many images
 
-    def _measure_nonempty(self, stacks: list[ImageStack], context: RunContext) -> Measured:
+    def measure_nonempty(self, stacks: list[ImageStack], context: RunContext) -> Measured:
         measured = self.measure_stacks(stacks, context)
         if not measured.counts.all():
             raise ValueError("its mask, or its missing pixels, leave no pixel to count")
@@ -188,7 +202,7 @@ class Runner:
         self, images: Any, masks: Any = None, *, refuse_empty: bool = False, progress: bool = False
     ) -> Generator[BatchResult[Measured], None, None]:
         """A row for each image, some at a time. With `refuse_empty`, an image that counts no pixel is an error."""
-        task = self._measure_nonempty if refuse_empty else self.measure_stacks
+        task = self.measure_nonempty if refuse_empty else self.measure_stacks
         return map_images(task, images, masks, self.descriptor, self.threads, progress)
 
 

@@ -1,38 +1,16 @@
-"""Going over training images: for their features, and for what a descriptor learns from them."""
+"""Going over training images, for what a descriptor learns from them."""
 
 from __future__ import annotations
 
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastlbp._core.run.stacks import Floats
 from fastlbp._extract.batches import BatchResult
-from fastlbp._extract.runner import Runner, map_images
-from fastlbp._validation.aliases import FeatureArray, Images, Masks
-from fastlbp._validation.batches import as_images, check_one_each
+from fastlbp._extract.runner import map_images
+from fastlbp._validation.aliases import Images, Masks
+from fastlbp._validation.batches import as_images
 from fastlbp.descriptors import Descriptor, parse_descriptor
-
-
-def labelled_features(
-    images: Any, labels: NDArray[Any], descriptor: Descriptor, masks: Any, threads: int | None, progress: bool
-) -> FeatureArray:
-    """Features to learn from: one row for each label, and none of them empty."""
-    check_one_each(images, "labels", len(labels))
-    if not len(labels):
-        raise ValueError("there must be at least one image to learn from, got none")
-    features, filled = np.empty((len(labels), descriptor.size), np.float32), 0
-    with closing(
-        Runner(descriptor, threads).images(images, masks, progress=progress, refuse_empty=True)
-    ) as batches:
-        for batch in batches:
-            if filled + batch.images > len(labels):
-                raise ValueError(f"labels must have one entry for each image, but ended after {len(labels)}")
-            features[filled : (filled := filled + batch.images)] = batch.unwrap().features
-    check_one_each(range(filled), "labels", len(labels))
-    return features
 
 
 def training_statistics(descriptor: Descriptor, images: Any, masks: Any, threads: int | None) -> list[Floats]:

@@ -1,13 +1,17 @@
-"""Class labels of any ordinary type: numbering them, voting on them, and keeping them in JSON."""
+"""Class labels of any ordinary type: numbering them, and keeping them in JSON."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._validation.batches import check_ordered
+
+Label: TypeAlias = str | bytes | float | np.generic | tuple[Any, ...] | None
+Labels: TypeAlias = Iterable[Label]
 
 _ORDINARY = "strings, bytes, numbers, booleans or tuples of those"
 
@@ -64,16 +68,6 @@ def numbered(
     same_kind = labels.dtype.kind != "O" and (known is None or known.dtype == labels.dtype)
     classes = np.array(old + new, labels.dtype) if same_kind else as_labels(old + new)
     return classes, np.fromiter(map(place.__getitem__, values), np.int64, len(values))
-
-
-def vote(neighbours: NDArray[np.int64]) -> NDArray[np.intp]:
-    """For each row of classes, nearest first, the column of the winner: the majority's nearest member. Between
-    classes with equal votes the nearest decides."""
-    rows = np.arange(len(neighbours))[:, None]
-    ballots = rows * (neighbours.max(initial=0) + 1) + neighbours
-    _, which, votes = np.unique(ballots.ravel(), return_inverse=True, return_counts=True)
-    winners: NDArray[np.intp] = votes[which].reshape(neighbours.shape).argmax(axis=1)
-    return winners
 
 
 def to_json(label: Any) -> Any:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from fastlbp._models.labels import as_labels, numbered
+from fastlbp._models.labels import Labels, as_labels, numbered
 
 
 def _numbered_pair(
@@ -27,7 +27,7 @@ def _check_paired(true: NDArray[Any], predicted: NDArray[Any]) -> None:
         raise ValueError(f"there must be one prediction for each label, got {len(predicted)} for {len(true)}")
 
 
-def accuracy(true: Any, predicted: Any) -> float:
+def accuracy(true: Labels, predicted: Labels) -> float:
     """The share of predictions that are right.
 
     Examples
@@ -40,14 +40,14 @@ def accuracy(true: Any, predicted: Any) -> float:
     return float(np.mean(true == predicted))
 
 
-def confusion_matrix(true: Any, predicted: Any, classes: Any = None) -> NDArray[np.int64]:
+def confusion_matrix(true: Labels, predicted: Labels, classes: Labels | None = None) -> NDArray[np.int64]:
     """Counts with a row per true class and a column per predicted one, sorted or as in `classes`."""
     classes, true, predicted = _numbered_pair(true, predicted, classes)
     _check_paired(true, predicted)
     return np.bincount(true * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
 
 
-def per_class_rates(true: Any, predicted: Any) -> dict[Any, float]:
+def per_class_rates(true: Labels, predicted: Labels) -> dict[Any, float]:
     """For each true class, the share of its predictions that are right.
 
     `predicted` is an array of shape (N, k) to score each image by the share of its k nearest that are right.
@@ -66,18 +66,11 @@ def per_class_rates(true: Any, predicted: Any) -> dict[Any, float]:
     }
 
 
-def share_of_nearest(true: Any, neighbours: Any) -> float:
+def share_of_nearest(true: Labels, neighbours: ArrayLike) -> float:
     """Hafiane's score: the share of each image's k nearest that have its class, averaged within each class
     and then over the classes. `neighbours` has their labels, in shape (N, k)."""
-    return float(
-        np.mean(
-            list(
-                per_class_rates(
-                    true, neighbours if isinstance(neighbours, np.ndarray) else np.array(neighbours, object)
-                ).values()
-            )
-        )
-    )
+    labels = neighbours if isinstance(neighbours, np.ndarray) else np.array(neighbours, object)
+    return float(np.mean(list(per_class_rates(true, labels).values())))
 
 
 class Separation:
@@ -101,7 +94,7 @@ class Separation:
         return float(gap / spread) if spread else float("inf") if gap else 0.0
 
 
-def fisher_criterion(matrix: Any, query_labels: Any, gallery_labels: Any) -> float:
+def fisher_criterion(matrix: ArrayLike, query_labels: Labels, gallery_labels: Labels) -> float:
     """How far apart the distances within classes and between them lie: the gap between their means, over the
     root of the sum of their variances. `matrix` is the result of `distances`. NaN if one kind is absent."""
     _, queries, gallery = _numbered_pair(query_labels, gallery_labels)

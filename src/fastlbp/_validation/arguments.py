@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fastlbp._io.output.overwriting import refuse_overwriting
+
 Choice = TypeVar("Choice", bound=str)
 
 
@@ -70,5 +72,5 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: DTypeLike, *inputs: objec
         )
     if not out.flags.writeable:
         raise ValueError("out must be writable, got a read-only array")
-    # OVERWRITE
+    refuse_overwriting(out, *inputs)
     return out

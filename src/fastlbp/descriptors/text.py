@@ -13,7 +13,7 @@ PRESETS = {
     "mrelbp-clbp": "mrelbp+clbp:8,1+clbp:16,2+clbp:24,3",
     "multiscale-colour": "multiscale+colour:8",
 }
-DEFAULT = "mrelbp-clbp"
+DEFAULT = "multiscale"
 
 _WRAPPERS = {"grid": (), "pyramid": ("combine",), "channels": ("channel_axis",)}  # each with its own options
 _PART = re.compile(

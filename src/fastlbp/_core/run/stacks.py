@@ -95,6 +95,12 @@ class ImageStack(NamedTuple):
     def in_memory(self) -> bool:
         return LazyArray not in (type(self.pixels), type(self.mask), type(self.regions))
 
+    @property
+    def is_masked_out(self) -> bool:
+        """Whether the mask leaves no pixel anywhere between the first span and the last."""
+        rows, columns = (slice(*axis.extent) for axis in self.axes)
+        return self.mask is not None and not read(self.mask, rows, columns).any()
+
     def within(self, rows: Axis, columns: Axis) -> ImageStack:
         """With these spans as its ROIs."""
         return self._replace(rows=rows, columns=columns)

@@ -1,0 +1,68 @@
+"""Rejection keeps its stated rate, under both methods."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastlbp as fl
+from fastlbp.samples import texture, textures
+
+NEW = textures(30, 64, seed=9)[0]
+pytestmark = pytest.mark.parametrize("descriptor", ["multiscale", "mrelbp-clbp"])
+
+
+def rate(model, reject):
+    return np.mean(model.predict(NEW, reject=reject) == "unknown")
+
+
+@pytest.mark.parametrize(("per_class", "most"), [(5, 0.11), (20, 0.09)])
+def test_the_stated_rate(descriptor, per_class, most):
+    model = fl.TextureClassifier(descriptor, augment=False).fit(*textures(per_class, 64))
+    assert 0.01 <= rate(model, 0.05) <= most
+    assert rate(model, 0) == 0 <= rate(model, 0.001) < 0.01 < 0.1 < rate(model, 0.25) < 0.35
+
+
+@pytest.mark.parametrize("change", [lambda x: x, lambda x: x[:, ::-1], lambda x: np.rot90(x, axes=(1, 2))])
+def test_repeated_mirrored_and_turned_training_images_change_nothing(descriptor, change):
+    images, labels = textures(6, 64)
+    plain = fl.TextureClassifier(descriptor, augment=False).fit(images, labels)
+    doubled = fl.TextureClassifier(descriptor, augment=False).fit(
+        [*images, *change(images)], [*labels, *labels]
+    )
+    assert rate(doubled, 0.05) == pytest.approx(rate(plain, 0.05), abs=0.01)
+
+
+def test_an_empty_mask_is_unknown_and_the_rest_go_on(descriptor):
+    model = fl.TextureClassifier(descriptor).fit(*textures(3, 64))
+    images, masks = [texture("maze", 64)] * 2, [np.zeros((64, 64), bool), None]
+    assert model.predict(images, masks=masks, reject=0.001).tolist() == ["unknown", "maze"]
+    features = fl.extract(images, descriptor, masks=masks)
+    assert model.predict_features(features, reject=0.001).tolist() == ["unknown", "maze"]
+
+
+def test_max_distance_is_a_limit_on_the_nearest_neighbour(descriptor):
+    model = fl.TextureClassifier(descriptor).fit(*textures(1, 64))
+    first = model.kneighbors(NEW)[0][:, 0]
+    limit = float(np.sort(first)[100])
+    assert_array_equal(
+        model.predict(NEW, max_distance=limit), np.where(first > limit, "unknown", model.predict(NEW))
+    )
+
+
+def test_windows_of_another_size_are_refused(descriptor):
+    model = fl.TextureClassifier(descriptor, augment=False).fit(*textures(2))
+    with pytest.raises(ValueError, match="fit_windows"):
+        model.segment(texture("maze", 256), 64, reject=0.05)
+
+
+@pytest.mark.parametrize("per_class", [1, 4])
+def test_a_model_of_windows_keeps_the_rate_on_windows(descriptor, per_class):
+    names = ["canvas", "maze", "sand"]
+    whole = [texture(name, 512, seed=1) for name in names]
+    parts = [image[:256, :256] for image in whole] if per_class == 1 else [
+        image[:128, left : left + 128] for image in whole for left in range(0, 512, 128)
+    ]  # fmt: skip
+    model = fl.TextureClassifier(descriptor).fit_windows(parts, np.repeat(names, per_class), step=16)
+    rejected = [model.segment(image[256:], step=16, reject=0.05) == -1 for image in whole]
+    assert 0.01 < np.mean(rejected) < 0.1
+    assert np.mean(model.segment(texture("corduroy", 128), reject=0.05) == -1) > 0.95
