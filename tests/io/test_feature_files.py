@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import os
 import subprocess
@@ -213,3 +214,45 @@ def test_csv_line_quotes_what_needs_it():
 
 def test_escape_sequences_are_shown_as_text():
     assert terminal_text("木纹\x1b[2J\x9b\r\u202e\udce9") == r"木纹\x1b[2J\x9b\r\u202e\udce9"
+
+
+def test_counts_and_regions():
+    for path in ("f.npz", "f.csv"):
+        with writer(path, regions=range(5), csv_counts=True) as out:
+            out.append(FEATURES, OK, [9] * 5)
+    loaded = load_features("f.npz")
+    assert (loaded.counts.tolist(), loaded.regions.tolist()) == ([9, 9, 9, 0, 9], [0, 1, 2, 3, 4])
+    header, first, *_ = Path("f.csv").read_text("utf-8").split("\n")
+    assert header.startswith("path,ok,region,count,") and first.startswith('"a.png",True,0,9,')
+
+
+def test_resume_refuses_a_rewritten_zarr_chunk_or_other_masks():
+    os.makedirs("a.png/c")
+    Path("a.png/c/0").touch()
+    interrupt("f.npz")
+    with pytest.raises(ValueError, match="the masks changed"):
+        writer("f.npz", resume=True, masks=["m.png"] * 5)
+    Path("a.png/c/0").write_bytes(b"new")
+    with pytest.raises(ValueError, match="the input files changed"):
+        writer("f.npz", resume=True)
+
+
+def test_the_journal_stays_until_new_work_begins():
+    interrupt("f.npz")
+    with writer("f.npz", paths=["mistyped.png"]) as out:
+        out.append(FEATURES[:1], [False])
+    assert run("f.npz", resume=True).done == 4
+    interrupt("f.npz")
+    with writer("f.npz", paths=PATHS[3:]) as out:
+        out.append(FEATURES[3:4], [False])
+        out.append(FEATURES[4:], [True])
+    np.testing.assert_array_equal(load_features("f.npz").features, FEATURES[3:])
+
+
+def test_a_full_disk_names_the_file(monkeypatch):
+    def no_room(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", no_room)
+    with pytest.raises(OSError, match=r"No space.*f\.npz"):
+        run("f.npz")

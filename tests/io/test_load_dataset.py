@@ -1,7 +1,9 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from fastlbp._io.datasets.label_table import read_path_table
 from fastlbp._io.datasets.loading import load_dataset
 
 
@@ -77,6 +79,8 @@ def test_csv_however_it_is_saved(text):
         ("path,label\n", "names no image files"),
         ("1.png\n2.png\n", "no columns could hold the label"),
         ("id,path\n1,1.png\n", "no columns could hold the label"),
+        ("id,img\n1,1.png\n2,2.png\n", "no columns could hold the label"),
+        ("1.pgn,a\n2.png,b\n", r"line 1: 1\.pgn is not an image"),
         ("1.png,a,x\n2.png,b,y\n", "2 columns could hold the label"),
         ("path,label\n1.png,a\n2.png,\n", "line 3: the label is empty"),
         ("path,label\n1.png,wool, grey\n", "line 2: too many cells"),
@@ -129,3 +133,43 @@ def test_outex_errors():
         write("s/001/test.txt", text)
         with pytest.raises(ValueError, match=message):
             load_dataset("s")
+
+
+@pytest.mark.parametrize("heading", ["split", "set", "fold"])
+def test_validation_rows_groups_and_masks(heading):
+    write("1.png 2.png 3.png m.png")
+    write(
+        "t.csv", f"path,label,{heading},group,mask\n1.png,a,train,p,m.png\n2.png,a,val,q,\n3.png,a,test,r,\n"
+    )
+    with pytest.warns(UserWarning, match="left out 1 validation"):
+        data = load_dataset("t.csv")
+    assert (data.train.masks, data.test.masks, data.test.groups.tolist()) == (["m.png"], [None], ["r"])
+    assert read_path_table("t.csv") == (["1.png", "2.png", "3.png"], ["m.png", None, None])
+
+
+def test_a_table_of_paths_alone():
+    write("t.csv", "path\n1.png\n2.png\n")
+    assert read_path_table("t.csv") == (["1.png", "2.png"], None)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ("d/a/1.png d/b/2.png d/3.png", "left out 1 images"),
+        ("d/train/a/1.png d/test/a/2.png d/val/a/3.png d/val/a/4.png", "left out 2 images"),
+        ("d/train/Bark/1.png d/test/bark/2.png", "two classes, of 1 and 1"),
+    ],
+)
+def test_doubtful_folders_are_told_with_counts(files, message):
+    write(files)
+    with pytest.warns(UserWarning, match=message):
+        assert len(load_dataset("d")) == 2
+
+
+def test_a_feature_matrix_is_not_an_image():
+    write("d/a/1.png d/b/2.png")
+    values = np.random.default_rng(0).random((9, 10), np.float32)
+    np.save("d/a/image.npy", values)
+    np.save("d/a/features.npy", values / values.sum(axis=1, keepdims=True))
+    with pytest.warns(UserWarning, match="look like features"):
+        assert [Path(path).name for path in load_dataset("d").paths] == ["1.png", "image.npy", "2.png"]

@@ -10,6 +10,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 from unicodedata import normalize
 
 from fastlbp._io.datasets.paths import has_image_suffix, read_text, resolve
@@ -17,42 +18,107 @@ from fastlbp._io.datasets.paths import has_image_suffix, read_text, resolve
 _NAMES = {  # In order of preference, in lower case and without separators.
     "path": ("path", "filepath", "imagepath", "filename", "file", "image"),
     "label": ("label", "class", "classname", "category", "target"),
-    "split": ("split", "subset", "partition"),
+    "split": ("split", "subset", "partition", "set"),
+    "group": ("group",),
+    "mask": ("mask", "maskpath", "maskfile"),
 }
 _IS_TRAIN = {"train": True, "training": True, "test": False, "testing": False}
+_VALIDATION = ("val", "valid", "validation", "dev")
 _DELIMITERS = ",;\t|"
 
 
-def read_label_table(table: str) -> list[tuple[str, str, bool | None]]:
-    """Return each row's path, label and whether it is for training (None without a split)."""
+class Row(NamedTuple):
+    """One image of a data set."""
+
+    path: str
+    label: str
+    is_train: bool | None = None  # None if there is no split
+    group: str | None = None
+    mask: str | None = None
+
+
+def read_path_table(table: str | os.PathLike[str]) -> tuple[list[str], list[str | None] | None]:
+    """Return the paths of a CSV file, and each one's mask if any has one. It needs no labels.
+
+    A path that does not exist stays in the list, so that it keeps its row in the output.
+    """
+    table = os.fspath(table)
     folder = os.path.dirname(table)
+    rows = [row for _, row in _read_cells(table, labelled=False)]
+    masks = [resolve(folder, row["mask"]) if row.get("mask") else None for row in rows]
+    return [resolve(folder, row["path"]) for row in rows], masks if any(masks) else None
+
+
+def read_label_table(table: str) -> list[Row]:
+    """Return the rows of a CSV file. Validation rows are left out, with a warning."""
+    folder = os.path.dirname(table)
+    rows, left_out = [], 0
+    for where, row in _read_cells(table, labelled=True):
+        split = row.get("split", "").lower()
+        if split in _VALIDATION:
+            left_out += 1
+            if left_out == 1:
+                first_left_out = f"{where}: the split must be train or test, got {row['split']!r}"
+            continue
+        if "split" in row and split not in _IS_TRAIN:
+            raise ValueError(f"{where}: the split must be train or test, got {row['split']!r}")
+        files = {role: resolve(folder, row[role]) for role in ("path", "mask") if row.get(role)}
+        for path in files.values():
+            if not os.path.exists(path):
+                raise FileNotFoundError(f"{where}: {path} does not exist (paths are relative to the table)")
+        group = _tidy(row["group"]) if "group" in row else None
+        rows.append(Row(files["path"], _tidy(row["label"]), _IS_TRAIN.get(split), group, files.get("mask")))
+    if not rows:
+        raise ValueError(first_left_out)
+    if left_out:
+        warnings.warn(
+            f"{table}: left out {left_out} validation rows; only train and test are used", stacklevel=3
+        )
+    return rows
+
+
+def _tidy(name: str) -> str:
+    return normalize("NFC", " ".join(name.split()))
+
+
+def _read_cells(table: str, labelled: bool) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield the place of each row of data, and its cells by their role."""
     text = read_text(table)
     start, delimiter = _find_data(table, text)
     lines = list(_rows(table, text, delimiter))
-    headers = [(line, cells) for line, cells in lines if line < start and _is_header(cells)]
+    headers = [(line, cells) for line, cells in lines if line < start and _is_header(cells, labelled)]
     header_line, header = headers[-1] if headers else (start - 1, [])
+    if not headers:
+        _check_title(table, [row for row in lines if row[0] <= start])
     data = [(line, cells) for line, cells in lines if line > header_line]
     width = max(len(header), len(data[0][1]))
-    columns = _find_columns(table, header, [cells + [""] * (width - len(cells)) for _, cells in data])
+    columns = _find_columns(
+        table, header, [cells + [""] * (width - len(cells)) for _, cells in data], labelled
+    )
 
-    rows: list[tuple[str, str, bool | None]] = []
     for line, cells in data:
         where = f"{table}, line {line}"
         if any(cells[len(header) or width :]):
             raise ValueError(f"{where}: too many cells; put quotes around text that holds {delimiter!r}")
         row = {role: cells[column] if column < len(cells) else "" for role, column in columns.items()}
         for role, cell in row.items():
-            if not cell:
+            if not cell and role != "mask":
                 raise ValueError(f"{where}: the {role} is empty")
-        path = resolve(folder, row["path"])
-        if not os.path.exists(path):
-            raise FileNotFoundError(f"{where}: {path} does not exist (paths are relative to the table)")
-        is_train = _IS_TRAIN.get(row.get("split", "").lower())
-        if "split" in row and is_train is None:
-            raise ValueError(f"{where}: the split must be train or test, got {row['split']!r}")
-        rows.append((path, normalize("NFC", " ".join(row["label"].split())), is_train))
-    _warn_of_lookalikes(table, {label for _, label, _ in rows})
-    return rows
+        yield where, row
+
+
+def _check_title(table: str, lines: list[tuple[int, list[str]]]) -> None:
+    """Refuse to skip a row above the data that looks like data with a mistyped path."""
+    *above, (_, first) = lines
+    for line, cells in above:
+        for cell, below in zip(cells, first, strict=False):
+            is_like_path = re.search(r"[/\\]\S|\.\w{1,5}$", cell) or (
+                re.search(r"\d", cell) and " " not in cell
+            )
+            if is_like_path and _names_image(table, below) and sum(map(bool, cells)) == sum(map(bool, first)):
+                raise ValueError(
+                    f"{table}, line {line}: {cell} is not an image file; correct it, or add the header path,label"
+                )
 
 
 def _rows(table: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -92,8 +158,8 @@ def _find_data(table: str, text: str) -> tuple[int, str]:
     raise ValueError(f"{table} names no image files; expected CSV rows such as images/bark1.png,bark")
 
 
-def _is_header(cells: list[str]) -> bool:
-    return sum(map(bool, cells)) > 1 and bool(_named_columns(cells))
+def _is_header(cells: list[str], labelled: bool) -> bool:
+    return (sum(map(bool, cells)) > 1 or not labelled) and bool(_named_columns(cells))
 
 
 def _named_columns(header: list[str]) -> dict[str, list[int]]:
@@ -106,8 +172,23 @@ def _named_columns(header: list[str]) -> dict[str, list[int]]:
     return named
 
 
-def _find_columns(table: str, header: list[str], data: list[list[str]]) -> dict[str, int]:
+def _find_columns(table: str, header: list[str], data: list[list[str]], labelled: bool) -> dict[str, int]:
+    def is_split(column: int) -> bool:
+        return any(row[column].lower() in _IS_TRAIN for row in data)
+
+    def is_row_number(column: int) -> bool:
+        cells = [row[column] for row in data]
+        return len(set(cells)) == len(cells) and all(map(str.isdecimal, cells))
+
     found = _named_columns(header)
+    if (
+        "split" in found
+        and header[found["split"][0]].lower() in ("set", "sets")
+        and not is_split(found["split"][0])
+    ):
+        del found["split"]  # "Set" has other meanings.
+    if not labelled:
+        found = {role: columns for role, columns in found.items() if role in ("path", "mask")}
 
     def unclaimed() -> list[int]:
         taken = {column for columns in found.values() for column in columns}
@@ -115,27 +196,18 @@ def _find_columns(table: str, header: list[str], data: list[list[str]]) -> dict[
 
     if "path" not in found:
         found["path"] = [i for i in unclaimed() if _names_image(table, data[0][i])]
-    if "split" not in found:
-        splits = [i for i in unclaimed() if all(row[i].lower() in _IS_TRAIN for row in data if row[i])]
-        if splits:
+    if labelled and "split" not in found and (splits := [i for i in unclaimed() if is_split(i)]):
+        # The only column left is the label, if some classes but not all are called train or test.
+        words = {*_IS_TRAIN, *_VALIDATION, ""}
+        if "label" in found or len(unclaimed()) > 1 or all(row[splits[0]].lower() in words for row in data):
             found["split"] = splits
-    if "label" not in found:
-        row_numbers = [i for i, name in enumerate(header) if name.lower() in ("", "id", "index")]
-        found["label"] = [i for i in unclaimed() if i not in row_numbers]
+    if labelled and "label" not in found:
+        numbering = [i for i, name in enumerate(header) if name.lower() in ("", "id", "index")]
+        found["label"] = [i for i in unclaimed() if i not in numbering and not is_row_number(i)]
     for role, columns in found.items():
         if len(columns) != 1:
             raise ValueError(
                 f"{table}: {len(columns) or 'no'} columns could hold the {role} in the row {data[0]}; "
-                "the table needs one column headed path, one headed label, and optionally one headed split"
+                f"the table needs one column headed {role}"
             )
     return {role: columns[0] for role, columns in found.items()}
-
-
-def _warn_of_lookalikes(table: str, labels: set[str]) -> None:
-    seen: dict[str, str] = {}
-    for label in sorted(labels):
-        if (twin := seen.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)) != label:
-            warnings.warn(
-                f"{table}: labels {twin!r} and {label!r} look alike but count as two classes",
-                stacklevel=4,
-            )

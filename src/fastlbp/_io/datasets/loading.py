@@ -5,15 +5,18 @@ from __future__ import annotations
 import errno
 import os
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import numpy as np
 
-from fastlbp._io.datasets.label_table import read_label_table
+from fastlbp._io.datasets.label_table import Row, read_label_table
 from fastlbp._io.datasets.outex import outex_problems, read_outex
 from fastlbp._io.datasets.paths import has_image_suffix, images_under, is_litter
+from fastlbp._io.images.pieces import is_zarr
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -34,12 +37,18 @@ class Dataset:
         Which files are for training, if the data set has a split.
     class_order : tuple of str
         The data set's own order of classes, if it has one.
+    groups : ndarray of str, or None
+        The group of each file, such as its patient, from a CSV's ``group`` column.
+    masks : list of str or None, or None
+        The mask file of each image, from a CSV's ``mask`` column. An empty cell gives None.
     """
 
     paths: list[str]
     labels: NDArray[np.str_]
     is_train: NDArray[np.bool_] | None = None
     class_order: tuple[str, ...] = ()
+    groups: NDArray[np.str_] | None = None
+    masks: list[str | None] | None = None
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -71,7 +80,11 @@ class Dataset:
                 'or give it train/ and test/ folders or a "split" column'
             )
         chosen = self.is_train == training
-        return Dataset(list(compress(self.paths, chosen)), self.labels[chosen], None, self.class_order)
+        groups = None if self.groups is None else self.groups[chosen]
+        masks = None if self.masks is None else list(compress(self.masks, chosen))
+        return Dataset(
+            list(compress(self.paths, chosen)), self.labels[chosen], None, self.class_order, groups, masks
+        )
 
 
 def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = None) -> Dataset:
@@ -93,7 +106,7 @@ def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = No
     if not os.path.exists(path):
         raise FileNotFoundError(errno.ENOENT, "No such data set", path)
     class_order: tuple[str, ...] = ()
-    rows: list[tuple[str, str, bool | None]]
+    rows: list[Row]
     if os.path.isdir(path) and outex_problems(path):
         rows, class_order = read_outex(path, problem)
     elif problem is not None:
@@ -104,17 +117,52 @@ def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = No
         )
     else:
         rows = _read_folders(path) if os.path.isdir(path) else read_label_table(path)
-    paths, labels, is_train = zip(*rows, strict=True)
+    paths, labels, is_train, groups, masks = zip(*rows, strict=True)
+    _warn_of_lookalikes(path, labels)
     split = None if is_train[0] is None else np.array(is_train, bool)
-    return Dataset(list(paths), np.array(labels, str), split, class_order)
+    return Dataset(
+        list(paths),
+        np.array(labels, str),
+        split,
+        class_order,
+        None if groups[0] is None else np.array(groups, str),
+        list(masks) if any(masks) else None,
+    )
 
 
-def _read_folders(root: str) -> list[tuple[str, str, bool | None]]:
+def _warn_of_lookalikes(source: str, labels: tuple[str, ...]) -> None:
+    counts = Counter(labels)
+    seen: dict[str, str] = {}
+    for label in sorted(counts):
+        if (twin := seen.setdefault(normalize("NFKC", label).casefold().strip().rstrip("."), label)) != label:
+            warnings.warn(
+                f"{source}: labels {twin!r} and {label!r} look alike but count as two classes, "
+                f"of {counts[twin]} and {counts[label]} images",
+                stacklevel=3,
+            )
+
+
+def _warn_of_left_out(root: str, used: list[str]) -> None:
+    """Count the images in `root` that lie outside the folders that are `used`."""
+    left_out = [
+        image for _, folder in _subfolders(root) if folder not in used for image in images_under(folder)
+    ]
+    left_out += images_under(root, recursive=False)
+    if left_out:
+        warnings.warn(
+            f"{root}: left out {len(left_out)} images that are in no class folder of the data set, "
+            f"such as {left_out[0]}",
+            stacklevel=4,
+        )
+
+
+def _read_folders(root: str) -> list[Row]:
     parts = {name.lower(): folder for name, folder in _subfolders(root) if name.lower() in _SPLIT_FOLDERS}
     train, test = (
         [parts[name] for name in (word, f"{word}ing") if name in parts] for word in ("train", "test")
     )
     if len(train) == len(test) == 1:
+        _warn_of_left_out(root, train + test)
         return _read_classes(train[0], True) + _read_classes(test[0], False)
     for folder in parts.values():
         if _subfolders(folder):  # Otherwise it is a class that happens to have this name.
@@ -123,27 +171,30 @@ def _read_folders(root: str) -> list[tuple[str, str, bool | None]]:
     tables = sorted(
         name for name in os.listdir(root) if name.lower().endswith(".csv") and not is_litter(name)
     )
-    if tables and rows[0][1] == rows[-1][1]:
+    if tables and rows[0].label == rows[-1].label:
         raise ValueError(f"{root} has one class folder and a table: load {os.path.join(root, tables[0])}")
-    if rows[0][1] == rows[-1][1] and len(_subfolders(only := os.path.join(root, rows[0][1]))) > 1:
+    if rows[0].label == rows[-1].label and len(_subfolders(only := os.path.join(root, rows[0].label))) > 1:
         warnings.warn(
             f"{root} has one class; if the classes are the folders in {only}, load that", stacklevel=3
         )
     return rows
 
 
-def _read_classes(root: str, is_train: bool | None) -> list[tuple[str, str, bool | None]]:
-    rows = [(path, name, is_train) for name, folder in _subfolders(root) for path in images_under(folder)]
+def _read_classes(root: str, is_train: bool | None) -> list[Row]:
+    rows = [Row(path, name, is_train) for name, folder in _subfolders(root) for path in images_under(folder)]
     if not rows:
         raise ValueError(
             f"{root} has no class folders with images; a data set is a folder with a folder per class, "
             "a CSV file of paths and labels, or an Outex suite"
         )
+    _warn_of_left_out(root, [folder for _, folder in _subfolders(root)])
     return rows
 
 
 def _subfolders(root: str) -> list[tuple[str, str]]:
     with os.scandir(root) as entries:
         return sorted(
-            (entry.name, entry.path) for entry in entries if entry.is_dir() and not is_litter(entry.name)
+            (entry.name, entry.path)
+            for entry in entries
+            if entry.is_dir() and not is_litter(entry.name) and not is_zarr(entry.path)
         )

@@ -2,6 +2,7 @@
 
 import os
 
+from fastlbp._io.datasets.label_table import Row
 from fastlbp._io.datasets.paths import read_text
 
 
@@ -11,9 +12,7 @@ def outex_problems(suite: str) -> list[str]:
     return sorted(name for name in numbered if os.path.isfile(os.path.join(suite, name, "train.txt")))
 
 
-def read_outex(
-    suite: str, problem: str | int | None
-) -> tuple[list[tuple[str, str, bool | None]], tuple[str, ...]]:
+def read_outex(suite: str, problem: str | int | None) -> tuple[list[Row], tuple[str, ...]]:
     """Return each image's path, class and whether it is for training; and the classes in order."""
     problems = outex_problems(suite)
     chosen = problems[0] if problem is None else str(problem).zfill(3)
@@ -24,7 +23,7 @@ def read_outex(
     # Suites converted to BMP may still list the .ras names.
     files = {os.path.splitext(name)[0]: name for name in sorted(os.listdir(folder))}
 
-    rows: list[tuple[str, str, bool | None]] = []
+    rows: list[Row] = []
     for part in ("train", "test"):
         for where, name, number in _entries(os.path.join(suite, chosen, f"{part}.txt")):
             if number not in classes:
@@ -34,7 +33,7 @@ def read_outex(
                 if (stem := os.path.splitext(name)[0]) not in files:
                     raise FileNotFoundError(f"{where}: {path} does not exist")
                 path = os.path.join(folder, files[stem])
-            rows.append((path, classes[number], part == "train"))
+            rows.append(Row(path, classes[number], part == "train"))
     return rows, tuple(dict.fromkeys(classes.values()))
 
 

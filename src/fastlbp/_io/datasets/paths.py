@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from unicodedata import normalize
 
+import numpy as np
+
 from fastlbp._io.images.pieces import is_zarr
 
 IMAGE_SUFFIXES = (
@@ -82,7 +84,7 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name in _LITTER_FOLDERS
 
 
-def images_under(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+def images_under(folder: str, ancestors: tuple[str, ...] = (), *, recursive: bool = True) -> Iterator[str]:
     """Yield the images below `folder` in order of name. Links are followed, but not in circles."""
     real = os.path.realpath(folder)
     if real in ancestors:
@@ -93,11 +95,40 @@ def images_under(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
         warnings.warn(
             f"left out {len(unread)} images of a format that is not read, such as {unread[0]}", stacklevel=2
         )
+    if arrays := _feature_files(children):
+        warnings.warn(
+            f"left out {len(arrays)} .npy files that look like features, such as {min(arrays)}; "
+            "to read one as an image, name it",
+            stacklevel=2,
+        )
     for path, is_folder in children:
         if is_folder and not is_zarr(path):
-            yield from images_under(path, (*ancestors, real))
-        elif is_folder or has_image_suffix(path):
+            yield from images_under(path, (*ancestors, real)) if recursive else ()
+        elif is_folder or (has_image_suffix(path) and path not in arrays):
             yield path
+
+
+def _feature_files(children: list[tuple[str, bool]]) -> set[str]:
+    """Return the .npy files among a folder's `children` that hold features and not an image."""
+    return {path for path, is_folder in children if not is_folder and _is_feature_matrix(path)}
+
+
+def _is_feature_matrix(path: str) -> bool:
+    """Tell a matrix of histograms from an image: it is float32, and all its rows have one whole sum."""
+    if not path.lower().endswith(".npy"):
+        return False
+    try:
+        array = np.load(path, mmap_mode="r")
+    except (OSError, ValueError, EOFError):
+        return False  # Reading it as an image will say what is wrong.
+    if array.ndim != 2 or array.dtype != np.float32:
+        return False
+    rows = array[:64]
+    rows = rows[np.isfinite(rows).all(axis=1)]  # An unreadable image has a row of NaN.
+    sums = rows.sum(axis=1, dtype=np.float64)
+    if not len(rows) or rows.min(initial=0) < 0 or rows.max(initial=0) > 1 or np.isin(rows, (0, 1)).all():
+        return False
+    return bool(np.allclose(sums, max(1, round(sums[0])), rtol=1e-5, atol=0) and np.ptp(rows) > 0)
 
 
 def _is_pattern(text: str) -> bool:
@@ -117,7 +148,7 @@ def _matches(pattern: str) -> Iterator[str]:
             continue
         if os.path.isdir(path):
             yield from [path] if is_zarr(path) else images_under(path)
-        elif names_its_suffix or has_image_suffix(path):
+        elif names_its_suffix or (has_image_suffix(path) and not _is_feature_matrix(path)):
             yield path
 
 

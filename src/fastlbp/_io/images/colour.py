@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastlbp._io.images.missing import missing_in, with_missing
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -15,14 +17,19 @@ _BLOCK_PIXELS = 1 << 14
 
 
 def channels_to_grey(pixels: NDArray[Any], channel_axis: int = -1) -> NDArray[Any]:
-    """The array without its axis of 1 to 4 channels. `to_grey` has the formula."""
-    channels = np.moveaxis(pixels, channel_axis, 0)
+    """The array without its axis of 1 to 4 channels. `to_grey` has the formula and the missing pixels."""
+    channels = np.moveaxis(np.asarray(pixels), channel_axis, 0)
     if not 1 <= len(channels) <= 4:
         raise ValueError(
             f"image must have 1 to 4 channels along channel_axis={channel_axis}, got shape {pixels.shape}"
         )
+    missing = missing_in(pixels)
+    if missing is not None:
+        missing = np.asarray(missing.any(axis=channel_axis))
+    if len(channels) in (2, 4) and not channels[-1].all():
+        missing = channels[-1] == 0 if missing is None else missing | (channels[-1] == 0)
     if len(channels) < 3:
-        return channels[0, ...]
+        return with_missing(channels[0, ...], missing)
 
     grey = np.empty(channels.shape[1:], pixels.dtype)
     with np.nditer(
@@ -33,7 +40,7 @@ def channels_to_grey(pixels: NDArray[Any], channel_axis: int = -1) -> NDArray[An
     ) as blocks:
         for red, green, blue, out in blocks:
             out[...] = _luma(red, green, blue)
-    return grey
+    return with_missing(grey, missing)
 
 
 def _luma(*rgb: NDArray[Any]) -> Any:

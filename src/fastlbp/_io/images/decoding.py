@@ -10,9 +10,18 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from fastlbp._io.extras import require
+from fastlbp._io.images.missing import with_missing
 from fastlbp._io.images.pieces import NPY_SIGNATURE, is_zarr, open_array
 from fastlbp._io.images.pillow import from_pillow, identify, orientation
-from fastlbp._io.images.rules import MAX_PIXELS, check_size, choose_page, finish, naming, upright
+from fastlbp._io.images.rules import (
+    MAX_PIXELS,
+    check_size,
+    choose_level,
+    choose_page,
+    finish,
+    naming,
+    upright,
+)
 from fastlbp._io.images.tiff import TIFF_SIGNATURES, read_tiff
 
 if TYPE_CHECKING:
@@ -25,7 +34,7 @@ _START_BYTES = 120_000  # more would be a fresh memory mapping for every file
 
 
 def read_image(
-    path: str | os.PathLike[str], *, colour: bool = False, page: int | None = None
+    path: str | os.PathLike[str], *, colour: bool = False, page: int | None = None, level: int = 0
 ) -> NDArray[Any]:
     """Read an image file at its full depth, turned as its EXIF orientation says.
 
@@ -38,12 +47,15 @@ def read_image(
         Keep the channels instead of converting to grey by the formula of `to_grey`.
     page : int, optional
         Which page or frame to read, from 0. Needed if there are several.
+    level : int
+        Which level of a TIFF or OME-Zarr pyramid to read. Level 0 is the largest.
 
     Returns
     -------
     ndarray
-        (H, W), or (H, W, C) with `colour`: C is 1 for grey, 3 for colour and palette files (alpha is
-        dropped), and the number of bands for a multispectral TIFF or a stored array.
+        (H, W), or (H, W, C) with `colour`: C is 1 for grey, 3 for colour and palette files and the number of
+        bands for a multispectral TIFF or a stored array. It is a masked array if any pixel is nodata or
+        fully transparent.
 
     Raises
     ------
@@ -56,7 +68,9 @@ def read_image(
     with naming(path):
         start = read_start(path)
         pixels = (
-            open_array(path, colour, page).whole() if start is None else decode(path, start, colour, page)
+            open_array(path, colour, page, level).whole()
+            if start is None
+            else decode(path, start, colour, page, level)
         )
     return np.require(pixels, requirements="W")
 
@@ -76,21 +90,22 @@ def read_start(path: str) -> bytes | None:
         raise
 
 
-def decode(path: str, start: bytes, colour: bool, page: int | None = None) -> NDArray[Any]:
+def decode(path: str, start: bytes, colour: bool, page: int | None = None, level: int = 0) -> NDArray[Any]:
     """Decode the file that `read_start` has begun."""
     is_all = len(start) < _START_BYTES and start.startswith((b"\x89PNG", b"\xff\xd8", b"BM"))
     with io.BytesIO(start) if is_all else open(path, "rb") as file:
-        return _decode(path, file, colour, page)
+        return _decode(path, file, colour, page, level)
 
 
-def _decode(path: str, file: BinaryIO, colour: bool, page: int | None) -> NDArray[Any]:
+def _decode(path: str, file: BinaryIO, colour: bool, page: int | None, level: int) -> NDArray[Any]:
     header = file.read(26)
     file.seek(0)
     if header.startswith(TIFF_SIGNATURES):
-        return read_tiff(path, file, colour, page)
+        return read_tiff(path, file, colour, page, level)
     if header.startswith(NPY_SIGNATURE):
-        return open_array(path, colour, page).whole()
+        return open_array(path, colour, page, level).whole()
 
+    choose_level(level, 1)
     image = identify(file, header)
     check_size(image.height, image.width)
     if frame := choose_page(page, getattr(image, "n_frames", 1)):
@@ -110,18 +125,24 @@ def _deep_png(image: ImageFile, file: BinaryIO) -> NDArray[Any]:
     image.load()  # This finds truncation, and EXIF that follows the pixels.
     file.seek(0)
     pixels = codecs.png_decode(file.read())
-    return upright(pixels[..., : 3 if pixels.shape[2] >= 3 else 1], orientation(image))
+    if pixels.shape[2] in (2, 4):
+        pixels = with_missing(pixels[..., :-1], pixels[..., -1] == 0)
+    return upright(pixels, orientation(image))
 
 
 def _netpbm(image: ImageFile, file: BinaryIO) -> NDArray[Any]:
     """Read the samples of a PGM or PPM as stored. Pillow rescales them, and cuts colour to 8 bits."""
-    decoder, _, offset, arguments = image.tile[0]
-    deep = image.mode == "I" or (decoder != "raw" and isinstance(arguments, tuple) and arguments[-1] > 255)
+    file.seek(0)
+    fields = 4  # the signature, width, height and maximum value, with comments among them
+    header = re.match(rb"(?:(?:\s|#[^\r\n]*+)*+([^\s#]++)){%d}\s" % fields, file.read(_START_BYTES))
+    if header is None:
+        raise OSError("its header is damaged")
+    deep, is_text = int(header[1]) > 255, header[0].startswith((b"P2", b"P3"))
     dtype = np.dtype(">u2" if deep else "u1")
     shape = (image.height, image.width, len(image.getbands()))
     count = shape[0] * shape[1] * shape[2]
-    file.seek(offset)
-    if decoder == "ppm_plain":
+    file.seek(header.end())
+    if is_text:
         samples = np.array(re.sub(rb"#[^\r\n]*", b"", file.read()).split()[:count], dtype)
     else:
         samples = np.fromfile(file, dtype, count)

@@ -23,7 +23,7 @@ def to_grey(image: ArrayLike, *, channel_axis: int = -1) -> NDArray[Any]:
     Parameters
     ----------
     image : array_like
-        With 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGBA) channels; alpha is ignored. A 2-D array is
+        With 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGBA) channels. A 2-D array is
         returned as it is.
     channel_axis : int
         The axis of the channels.
@@ -31,7 +31,8 @@ def to_grey(image: ArrayLike, *, channel_axis: int = -1) -> NDArray[Any]:
     Returns
     -------
     ndarray
-        `image` without its channel axis.
+        `image` without its channel axis. It is a masked array if any pixel has an alpha of 0 or is masked in
+        any channel.
 
     Examples
     --------
@@ -44,7 +45,9 @@ def to_grey(image: ArrayLike, *, channel_axis: int = -1) -> NDArray[Any]:
         raise TypeError(
             f"image must be an array or a Pillow image; read_image({image!r}) gives a file in grey"
         )
-    pixels = np.asarray(image)
+    pixels = np.asanyarray(image)
+    if not hasattr(pixels, "mask"):
+        pixels = np.asarray(pixels)
     if pixels.dtype.kind not in "buif":
         raise TypeError(f"image must hold booleans, integers or floats, got dtype {pixels.dtype}")
     if pixels.ndim < 2:

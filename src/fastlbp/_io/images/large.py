@@ -17,16 +17,22 @@ SMALL_PIXELS = 4096 * 4096
 """An image of up to this many pixels is simply read."""
 
 
-def open_image(path: str | os.PathLike[str], *, colour: bool = False) -> NDArray[Any] | PiecewiseImage:
+def open_image(
+    path: str | os.PathLike[str], *, colour: bool = False, page: int | None = None, level: int = 0
+) -> NDArray[Any] | PiecewiseImage:
     """Open an image to be read piece by piece, if it is large and its format allows.
 
     Parameters
     ----------
     path : path-like
-        Anything that `read_image` reads. A tiled or striped TIFF (level 0 of a pyramid), a .npy file or a
+        Anything that `read_image` reads. A tiled or striped TIFF, a .npy file or a
         zarr array stays on disk if it has more than 4096 x 4096 pixels, and has no size limit.
     colour : bool
         Keep the channels, last, instead of converting to grey.
+    page : int, optional
+        Which page or frame to read, from 0. Needed if there are several.
+    level : int
+        Which level of a TIFF or OME-Zarr pyramid to read. Level 0 is the largest.
 
     Returns
     -------
@@ -38,19 +44,27 @@ def open_image(path: str | os.PathLike[str], *, colour: bool = False) -> NDArray
     with naming(path):
         start = read_start(path)
         if start is None or start.startswith(NPY_SIGNATURE):
-            array = open_array(path, colour)
-            return array if _pixels(array) > SMALL_PIXELS else array.whole()
-        tiff = _large_tiff(path, colour) if start.startswith(TIFF_SIGNATURES) and has_tiff_extra() else None
-        return tiff or decode(path, start, colour)
+            return read_if_small(open_array(path, colour, page, level))
+        tiff = (
+            _large_tiff(path, colour, page, level)
+            if start.startswith(TIFF_SIGNATURES) and has_tiff_extra()
+            else None
+        )
+        return tiff or decode(path, start, colour, page, level)
+
+
+def read_if_small(image: PiecewiseImage) -> NDArray[Any] | PiecewiseImage:
+    """Leave `image` on disk only if it is large."""
+    return image if _pixels(image) > SMALL_PIXELS else image.whole()
 
 
 def _pixels(image: PiecewiseImage) -> int:
     return image.shape[0] * image.shape[1]
 
 
-def _large_tiff(path: str, colour: bool) -> PiecewiseImage | None:
+def _large_tiff(path: str, colour: bool, page: int | None, level: int) -> PiecewiseImage | None:
     try:
-        image = open_tiff(path, colour)
+        image = open_tiff(path, colour, page, level)
         if _pixels(image) <= SMALL_PIXELS:
             return None
         if _pixels(image) <= MAX_PIXELS and largest_segment(path) > SMALL_PIXELS:

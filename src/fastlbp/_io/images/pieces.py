@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlbp._io.extras import require
-from fastlbp._io.images.rules import check_size, choose_page, finish, naming
+from fastlbp._io.images.rules import check_size, choose_level, choose_page, finish, naming, no_grey
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -65,17 +65,46 @@ def is_zarr(path: str) -> bool:
     return any(os.path.isfile(os.path.join(path, name)) for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
-def open_array(path: str, colour: bool, page: int | None = None) -> PiecewiseImage:
-    """Open a .npy file or a zarr array of shape (H, W) or (H, W, C)."""
+def open_array(path: str, colour: bool, page: int | None = None, level: int = 0) -> PiecewiseImage:
+    """Open a .npy file or a zarr array of shape (H, W) or (H, W, C), or an OME-Zarr image."""
+    if os.path.isdir(path):
+        attributes = require("zarr", "tiff", "a zarr array").open(path, mode="r").attrs
+        if multiscales := attributes.get("ome", attributes).get("multiscales"):
+            return _open_ome_zarr(path, multiscales[0], colour, page, level)
     choose_page(page, 1)
+    choose_level(level, 1)
     array = _stored_array(path)
     if array.ndim not in (2, 3) or 0 in array.shape or np.dtype(array.dtype).kind not in "buif":
         raise ValueError(
             "an image is a non-empty (H, W) or (H, W, C) array of booleans, integers or floats, "
             f"got shape {array.shape} and dtype {array.dtype}"
         )
+    if not colour and array.shape[2:] == (4,):  # Nothing says whether the fourth is alpha or a band.
+        raise no_grey(4)
     height, width = array.shape[:2]
     return PiecewiseImage.of(path, height, width, partial(_read_array, os.path.abspath(path), colour))
+
+
+def _open_ome_zarr(path: str, about: Any, colour: bool, page: int | None, level: int) -> PiecewiseImage:
+    """Pages run over time and depth, and over the channels too unless `colour` keeps those together."""
+    folder = os.path.join(path, about["datasets"][choose_level(level, len(about["datasets"]))]["path"])
+    shape = _stored_array(folder).shape
+    axes = [(axis if isinstance(axis, str) else axis["name"]).lower() for axis in about.get("axes", "tczyx")]
+    if len(axes) != len(shape) or axes[-2:] != ["y", "x"]:
+        raise ValueError(f"its axes {axes} must match its shape {shape} and end in y and x")
+    outer = [1 if colour and axis == "c" else size for axis, size in zip(axes[:-2], shape, strict=False)]
+    position = np.unravel_index(choose_page(page, int(np.prod(outer))), outer) if outer else ()
+    plane = tuple(
+        slice(None) if colour and a == "c" else int(i) for a, i in zip(axes, position, strict=False)
+    )
+    return PiecewiseImage.of(
+        path, shape[-2], shape[-1], partial(_read_plane, os.path.abspath(folder), plane, colour)
+    )
+
+
+def _read_plane(path: str, plane: tuple[Any, ...], colour: bool, rows: slice, columns: slice) -> NDArray[Any]:
+    pixels = _stored_array(path)[(*plane, rows, columns)]
+    return finish(np.moveaxis(pixels, 0, -1) if pixels.ndim == 3 else pixels, colour)
 
 
 def _stored_array(path: str) -> Any:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
+from fastlbp._io.images.missing import NODATA_TAG, is_nodata, with_missing
 from fastlbp._io.images.rules import ORIENTATION_TAG, finish, upright
 
 if TYPE_CHECKING:
@@ -36,10 +37,24 @@ def from_pillow(image: Image, *, colour: bool = False) -> NDArray[Any]:
     -------
     ndarray
         (H, W), or with `colour` (H, W, 3) for colour and palette images and (H, W, 1) for grey ones.
-        It may be read-only.
+        It may be read-only, and is a masked array if any pixel is fully transparent or nodata.
     """
     pixels = np.asarray(_grey_or_rgb(image, colour))
+    if image.has_transparency_data:
+        pixels = with_missing(pixels, _transparent(image))
+    elif (nodata := getattr(image, "tag_v2", {}).get(NODATA_TAG)) is not None:
+        stored = np.atleast_3d(np.asarray(image))
+        missing = is_nodata(stored, nodata)
+        pixels = with_missing(pixels, missing if pixels.ndim == 3 else np.asarray(missing.any(axis=2)))
     return finish(upright(pixels, orientation(image)), colour)
+
+
+def _transparent(image: Image) -> NDArray[np.bool_]:
+    if image.mode[0] in "IF":
+        return np.asarray(np.asarray(image) == image.info["transparency"])
+    if image.mode not in ("LA", "La", "PA", "RGBA", "RGBa"):
+        image = image.convert("RGBA")
+    return np.asarray(np.asarray(image.getchannel(len(image.getbands()) - 1)) == 0)
 
 
 def _grey_or_rgb(image: Image, colour: bool) -> Image:
@@ -71,9 +86,21 @@ def identify(file: BinaryIO, signature: bytes) -> ImageFile:
     `PIL.Image.open` would apply Pillow's own pixel limit, which only a global setting lifts, and would
     try formats whose depth it drops without a word.
     """
+    if signature.startswith(b"PF"):
+        raise ValueError("colour PFM is not supported; save it as a float TIFF or .npy")
     for prefixes, decoder in _decoders():
         if signature.startswith(prefixes):
-            return decoder(file)
+            try:
+                return decoder(file)
+            except (SyntaxError, ValueError) as error:
+                if "12-bit" in str(error):
+                    raise ValueError("12-bit JPEG is not supported; save it as 16-bit PNG or TIFF") from error
+                if "MAX_TEXT" in str(error):
+                    raise ValueError(
+                        "its colour profile or text is over Pillow's limit of 1 MB; save it without them, "
+                        "or raise PIL.PngImagePlugin.MAX_TEXT_CHUNK"
+                    ) from error
+                raise
     if not signature:
         raise OSError("the file is empty")
     raise OSError("it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PBM/PGM/PPM, Sun raster or .npy image")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlbp._io.images.colour import channels_to_grey
+from fastlbp._io.images.missing import missing_in, with_missing
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -60,13 +61,20 @@ def choose_page(page: int | None, count: int) -> int:
     if page is None:
         if count > 1:
             raise ValueError(
-                f"it has {count} pages or frames; choose one with read_image(path, page=0) "
-                "or save each as a file"
+                f"it has {count} pages or frames; choose one with read_image(path, page=0) or --page 0. "
+                "If they are the channels of one image, read them all with colour=True or Channels"
             )
         return 0
     if not isinstance(page, Integral) or not 0 <= page < count:
         raise ValueError(f"page must be an integer from 0 to {count - 1}, got {page!r}")
     return page
+
+
+def choose_level(level: int, count: int) -> int:
+    """Return `level` if a pyramid of `count` levels has it."""
+    if not isinstance(level, Integral) or not 0 <= level < count:
+        raise ValueError(f"level must be an integer from 0 to {count - 1} for this file, got {level!r}")
+    return level
 
 
 def turns(orientation: object) -> tuple[bool, bool, bool]:
@@ -86,15 +94,17 @@ def finish(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
     if pixels.ndim == 2:
         pixels = pixels[..., None] if colour else pixels
     elif not colour:
-        if pixels.shape[2] > 4:
+        if pixels.shape[2] not in (1, 3, 4):
             raise no_grey(pixels.shape[2])
         pixels = channels_to_grey(pixels)
-    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+    return with_missing(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("=")), missing_in(pixels))
 
 
 def no_grey(channels: int) -> ValueError:
     """Return the error for bands that are not colours."""
     return ValueError(
         f"its {channels} channels have no grey equivalent; read them all with colour=True, "
-        "or describe them with Channels. If it is a stack of images, pass np.load(path, mmap_mode='r')"
+        "or "
+        f"describe them with Channels (channels={channels}). "
+        "If it is a stack of images, pass np.load(path, mmap_mode='r')"
     )

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import itertools
 import os
-import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from fastlbp._io.extras import require
+from fastlbp._io.images.missing import NODATA_TAG, is_nodata, missing_in, with_missing
 from fastlbp._io.images.pieces import PiecewiseImage
 from fastlbp._io.images.pillow import from_pillow
-from fastlbp._io.images.rules import ORIENTATION_TAG, check_size, choose_page, finish, no_grey, turns, upright
+from fastlbp._io.images.rules import ORIENTATION_TAG, check_size, finish, no_grey, turns, upright
+from fastlbp._io.images.tiff_pages import Address, Directory, choose_directory, locate, mask_of, page_at
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,8 +28,17 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6  # Photometric tag
 _UNSPECIFIED, _PREMULTIPLIED = 0, 1  # ExtraSamples tag
-_UNCOMPRESSED, _JPEG = 1, 7  # Compression tag
-_PREVIEW_OR_MASK = 0b101  # NewSubfileType tag
+_TRANSPARENCY_MASK = 4  # Photometric tag
+_UNCOMPRESSED, _OLD_JPEG, _JPEG = 1, 6, 7  # Compression tag
+_PILLOW_LACKS = (
+    34925,
+    50000,
+    50001,
+    50002,
+    34712,
+    33003,
+    33005,
+)  # Compression: LZMA, Zstd, WebP, JPEG XL and 2000
 _IMAGE_DEPTH_TAG = 32997
 
 
@@ -37,7 +47,7 @@ def has_tiff_extra() -> bool:
     return all(find_spec(name) for name in ("tifffile", "imagecodecs"))
 
 
-def read_tiff(path: str, file: BinaryIO, colour: bool, page: int | None) -> NDArray[Any]:
+def read_tiff(path: str, file: BinaryIO, colour: bool, page: int | None, level: int) -> NDArray[Any]:
     """Decode one page of the TIFF file `path`, which is open as `file`."""
     from PIL.TiffImagePlugin import TiffImageFile
 
@@ -47,44 +57,24 @@ def read_tiff(path: str, file: BinaryIO, colour: bool, page: int | None) -> NDAr
     except (SyntaxError, OSError, ValueError, TypeError, EOFError, struct.error):
         pass  # Pillow does not know this layout; tifffile does, or says what is wrong.
     else:
-        image.seek(_choose_directory(directories, page))
-        check_size(image.height, image.width)
-        if (dtype := _dtype_if_pillow_suffices(image)) is not None:
-            return from_pillow(image, colour=colour).astype(dtype, copy=False)
-    return open_tiff(path, colour, page).whole()
+        description = str(directories[0].description)
+        has_channels = (
+            colour and len(directories) > 1 and ("\nchannels=" in description or "<OME" in description)
+        )
+        if level == 0 and not has_channels:
+            image.seek(choose_directory(directories, page))
+            check_size(image.height, image.width)
+            if (dtype := _dtype_if_pillow_suffices(image)) is not None:
+                return from_pillow(image, colour=colour).astype(dtype, copy=False)
+    return open_tiff(path, colour, page, level).whole()
 
 
-class _Directory(NamedTuple):
-    """One image of a TIFF file: a page, a pyramid level, a thumbnail or a mask."""
-
-    subfile_type: int
-    height: int
-    width: int
-    tiled: bool
-    description: object
-
-    def is_level_of(self, base: _Directory) -> bool:
-        """Slide scanners leave their levels unmarked: smaller copies of a tiled image, to a pixel."""
-        skew = abs(self.height * base.width - self.width * base.height)
-        return base.tiled and self.width < base.width and skew <= base.height + base.width
-
-
-def _choose_directory(directories: list[_Directory], page: int | None) -> int:
-    # ImageJ describes only the first image of a very large stack.
-    stack = re.match(r"ImageJ=.*\nimages=(\d+)", str(directories[0].description))
-    if stack and int(stack[1]) > len(directories) and page is None:
-        raise ValueError(f"it is an ImageJ stack of {stack[1]} pages; save each as a file")
-    pages = [i for i, d in enumerate(directories) if not d.subfile_type & _PREVIEW_OR_MASK] or [0]
-    pages = [i for i in pages if not directories[i].is_level_of(directories[pages[0]])]
-    return pages[choose_page(page, len(pages))]
-
-
-def _pillow_directory(image: TiffImageFile, index: int) -> _Directory:
+def _pillow_directory(image: TiffImageFile, index: int) -> Directory:
     from PIL.ExifTags import Base as Tag
 
     image.seek(index)
     tags = image.tag_v2
-    return _Directory(
+    return Directory(
         tags.get(Tag.NewSubfileType, 0),
         tags[Tag.ImageLength],
         tags[Tag.ImageWidth],
@@ -114,57 +104,117 @@ def _dtype_if_pillow_suffices(image: TiffImageFile) -> np.dtype[Any] | None:
     warns = image.height * image.width > (Image.MAX_IMAGE_PIXELS or np.inf)
     # Two JPEG decoders may round differently, and the whole must equal the pieces.
     may_differ = compression == _JPEG and has_tiff_extra()
+    if (
+        0 in tags.get(Tag.TileByteCounts, tags.get(Tag.StripByteCounts, ()))  # absent tiles
+        or (Tag.SubIFDs in tags and tags.get(Tag.NewSubfileType, 0) & 1)  # a thumbnail before the image
+        or (photometric == _PALETTE and max(tags[Tag.ColorMap]) < 256)
+        or (photometric == _YCBCR and compression == _UNCOMPRESSED)
+        or (
+            NODATA_TAG in tags
+            and (kind != "u" or bits > 16 or photometric == _WHITE_IS_ZERO or image.has_transparency_data)
+        )
+        or (compression in _PILLOW_LACKS and (has_tiff_extra() or compression not in (34925, 50000)))
+    ):
+        return None
     if any((loses_samples, loses_depth, forgets_to_invert, swaps_twice, mixes_planes, warns, may_differ)):
         return None
     return np.dtype(f"{kind}{(bits + 7) // 8}")
 
 
-def open_tiff(path: str, colour: bool, page: int | None = None) -> PiecewiseImage:
-    """Open one page through tifffile, decoding nothing yet."""
-    with _pages(path) as pages:
-        directories = [
-            _Directory(p.subfiletype, p.imagelength, p.imagewidth, p.is_tiled, p.description) for p in pages
-        ]
-        if not directories:
-            raise OSError("the TIFF file is truncated or holds no image")
-        index = _choose_directory(directories, page)
-        height, width = directories[index].height, directories[index].width
-        if turns(pages[index].tags.valueof(ORIENTATION_TAG))[2]:
+def open_tiff(
+    path: str, colour: bool, page: int | None = None, level: int = 0, *, stored: bool = False
+) -> PiecewiseImage:
+    """Open one page through tifffile, decoding nothing yet. `stored` neither inverts it nor applies a palette."""
+    with _opened(path) as tiff:
+        addresses = locate(tiff, colour, page, level)
+        first = page_at(tiff, addresses[0])
+        mask = mask_of(tiff, addresses[0])
+        height, width = first.imagelength, first.imagewidth
+        if turns(first.tags.valueof(ORIENTATION_TAG))[2]:
             height, width = width, height
-    return PiecewiseImage.of(path, height, width, partial(_read_piece, os.path.abspath(path), index, colour))
+    return PiecewiseImage.of(
+        path, height, width, partial(_read_piece, os.path.abspath(path), addresses, mask, colour, stored)
+    )
+
+
+def open_tiff_overlay(path: str, labels: bool, if_jpeg: str) -> PiecewiseImage | None:
+    """Open a mask or label image as its stored values, or return None if that is left to Pillow."""
+    if not has_tiff_extra():
+        return None
+    with _opened(path) as tiff:
+        page = page_at(tiff, locate(tiff, True, None, 0)[0])
+        if page.compression in (_OLD_JPEG, _JPEG):
+            raise ValueError(if_jpeg)
+        if page.photometric == _PALETTE and not labels and page.colormap[:, 0].any():
+            return None  # Index 0 is not black, so the background depends on which colours occur.
+    return open_tiff(path, True, stored=True)
 
 
 def largest_segment(path: str) -> int:
     """Return the most pixels that have to be decoded to get at one."""
-    with _pages(path) as pages:
-        return max((1 if p.is_final else int(np.prod(_segment_size(p))) for p in pages), default=0)
+    with _opened(path) as tiff:
+        return max((1 if p.is_final else int(np.prod(_segment_size(p))) for p in tiff.pages), default=0)
 
 
 @contextmanager
-def _pages(path: str) -> Iterator[Any]:
+def _opened(path: str) -> Iterator[Any]:
     purpose = "a TIFF that Pillow cannot read whole (deep colour, many bands, very large or damaged)"
     require("imagecodecs", "tiff", purpose)
     # Without the is_ flags, tifffile gives some microscopes' pages as bare frames that have no tags.
     with require("tifffile", "tiff", purpose).TiffFile(path, is_lsm=False, is_scanimage=False) as tiff:
-        yield tiff.pages
+        yield tiff
 
 
-def _read_piece(path: str, index: int, colour: bool, rows: slice, columns: slice) -> NDArray[Any]:
-    with _pages(path) as pages:
-        page = pages[index]
-        if page.imagedepth > 1:
-            raise ValueError(f"it is a volume of {page.imagedepth} slices; save each as a page or a file")
-        orientation = page.tags.valueof(ORIENTATION_TAG)
-        reverse_rows, reverse_columns, transpose = turns(orientation)
-        if transpose:
-            rows, columns = columns, rows
-        if reverse_rows:
-            rows = slice(page.imagelength - rows.stop, page.imagelength - rows.start)
-        if reverse_columns:
-            columns = slice(page.imagewidth - columns.stop, page.imagewidth - columns.start)
-        planes = _map_planes(page, rows, columns) if page.is_final else _decode_planes(page, rows, columns)
-        pixels = _interpret(page, np.concatenate(list(planes), axis=-1), colour)
-    return finish(upright(pixels, orientation), colour)
+def _read_piece(
+    path: str,
+    addresses: list[Address],
+    mask: Address | None,
+    colour: bool,
+    stored: bool,
+    rows: slice,
+    columns: slice,
+) -> NDArray[Any]:
+    with _opened(path) as tiff:
+        parts = [_read_page(page_at(tiff, address), colour, stored, rows, columns) for address in addresses]
+        if mask is not None:
+            hidden = _read_page(page_at(tiff, mask), True, True, rows, columns) == 0
+            if hidden.any():
+                parts = [with_missing(np.asarray(part), np.ma.getmaskarray(part) | hidden) for part in parts]
+    join = np.concatenate if all(missing_in(part) is None for part in parts) else np.ma.concatenate
+    return finish(parts[0] if len(parts) == 1 else join(parts, axis=2), colour)
+
+
+def _read_page(page: Any, colour: bool, stored: bool, rows: slice, columns: slice) -> NDArray[Any]:
+    if page.imagedepth > 1:
+        raise ValueError(f"it is a volume of {page.imagedepth} slices; save each as a page or a file")
+    if page.photometric == _YCBCR and page.compression != _JPEG:
+        raise ValueError("YCbCr without JPEG compression is not supported here; save it as RGB or grey")
+    orientation = page.tags.valueof(ORIENTATION_TAG)
+    reverse_rows, reverse_columns, transpose = turns(orientation)
+    if transpose:
+        rows, columns = columns, rows
+    if reverse_rows:
+        rows = slice(page.imagelength - rows.stop, page.imagelength - rows.start)
+    if reverse_columns:
+        columns = slice(page.imagewidth - columns.stop, page.imagewidth - columns.start)
+    is_plain = page.is_final and all(page.databytecounts)
+    planes = _map_planes(page, rows, columns) if is_plain else _decode_planes(page, rows, columns)
+    samples = np.concatenate(list(planes), axis=-1)
+    nodata = page.tags.valueof(NODATA_TAG)
+    missing = None if nodata is None else is_nodata(samples, nodata)
+    as_stored = stored and page.photometric in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _PALETTE, _TRANSPARENCY_MASK)
+    pixels = (
+        samples[..., :1]
+        if as_stored and _UNSPECIFIED not in page.extrasamples
+        else _interpret(page, samples, colour)
+    )
+    if missing is not None and missing.shape != pixels.shape:
+        missing = np.asarray(missing[..., : pixels.shape[2]].any(axis=2, keepdims=True))
+    for index, use in enumerate(page.extrasamples, samples.shape[2] - len(page.extrasamples)):
+        if use != _UNSPECIFIED:
+            transparent = samples[..., index, None] == 0
+            missing = transparent if missing is None else missing | transparent
+    return upright(with_missing(pixels, missing), orientation)
 
 
 def _map_planes(page: Any, rows: slice, columns: slice) -> NDArray[Any]:
@@ -218,7 +268,8 @@ def _interpret(page: Any, samples: NDArray[Any], colour: bool) -> NDArray[Any]:
     """Turn stored (H, W, samples) into grey, RGB or bands without alpha, by the arithmetic of Pillow."""
     photometric, extras = page.photometric, tuple(page.extrasamples)
     if photometric == _PALETTE:
-        palette: NDArray[np.uint8] = (page.colormap.T >> 8).astype(np.uint8)
+        shift = 8 if page.colormap.max() > 255 else 0  # As in libtiff: some writers store 8-bit entries.
+        palette: NDArray[np.uint8] = (page.colormap.T >> shift).astype(np.uint8)
         return palette.take(samples[..., 0], axis=0)
     if page.bitspersample < 8:
         samples = samples.astype(np.uint8) * np.uint8(255 // (2**page.bitspersample - 1))
@@ -231,10 +282,11 @@ def _interpret(page: Any, samples: NDArray[Any], colour: bool) -> NDArray[Any]:
     is_rgb = photometric == _RGB or (photometric == _YCBCR and page.compression == _JPEG)
     if not is_rgb and photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO):
         raise ValueError(f"its colour space {photometric!r} is not supported here; save it as RGB or grey")
-    if is_rgb and unsigned and extras[:1] == (_PREMULTIPLIED,):
-        alpha = samples[..., 3:4]
-        straight = samples[..., :3].astype(np.uint64) * white // np.maximum(alpha, 1)
-        samples[..., :3] = np.minimum(straight, white) * (alpha > 0)
+    if unsigned and extras[:1] == (_PREMULTIPLIED,):
+        count = 3 if is_rgb else 1
+        alpha = samples[..., count : count + 1]
+        straight = samples[..., :count].astype(np.uint64) * white // np.maximum(alpha, 1)
+        samples[..., :count] = np.minimum(straight, white) * (alpha > 0)
     if is_rgb and not (colour and _UNSPECIFIED in extras):
         return samples[..., :3]
 

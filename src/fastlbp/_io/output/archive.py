@@ -37,7 +37,7 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = Path(path).resolve()
     scratch = Path(f"{_scratch_prefix(target)}{os.urandom(4).hex()}.tmp")
     try:
-        with open(scratch, "xb") as file:
+        with naming_full_disk(path), open(scratch, "xb") as file:
             with suppress(OSError):  # There is no earlier file, or the file system has no permissions.
                 scratch.chmod(target.stat().st_mode & 0o777)
             yield file
@@ -46,6 +46,17 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_full_disk(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Add `path` to the error of a write that found no room. The system's own error names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from error
+        raise
 
 
 def check_output(path: str | os.PathLike[str]) -> None:

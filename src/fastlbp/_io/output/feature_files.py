@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -42,6 +43,12 @@ class FeatureWriter:
         Whatever else the features depend on, as JSON can hold it.
     boxes : array_like of int, shape (rows, 4), optional
         Top, left, bottom and right, if the rows are windows.
+    regions : array_like of int, shape (rows,), optional
+        The label of each row, if the rows are regions.
+    masks : sequence of str or None, optional
+        The mask file of each row. Like the images, they must not be overwritten or change before resuming.
+    csv_counts : bool
+        Write the pixel counts into a CSV too. They always go into .npz and .parquet files.
 
     Attributes
     ----------
@@ -59,26 +66,40 @@ class FeatureWriter:
         resume: bool = False,
         settings: Mapping[str, Any] | None = None,
         boxes: ArrayLike | None = None,
+        regions: ArrayLike | None = None,
+        masks: Sequence[str | None] | None = None,
+        csv_counts: bool = False,
     ) -> None:
         self._path = os.fspath(path)
         self._write = choose_format(self._path)
         check_output(self._path)
-        refuse_overwriting(self._path, [source for source, _ in groupby(paths)])
+        if masks is not None and len(masks) != len(paths):
+            raise ValueError(f"masks must have one entry for each of the {len(paths)} rows, got {len(masks)}")
+        masks = () if masks is None else masks
+        refuse_overwriting(self._path, [source for source, _ in groupby(paths)], list(dict.fromkeys(masks)))
         if len(names) == 0:
             raise ValueError("names must name at least one feature, got none")
         if boxes is not None:
             boxes = np.ascontiguousarray(boxes, np.int64)
             if boxes.shape != (len(paths), 4):
                 raise ValueError(f"boxes must have shape ({len(paths)}, 4), got {boxes.shape}")
+        if regions is not None:
+            regions = np.ascontiguousarray(regions, np.int64)
+            if regions.shape != (len(paths),):
+                raise ValueError(f"regions must have shape ({len(paths)},), got {regions.shape}")
         descriptor_json, settings_json = (json.dumps(part, sort_keys=True) for part in (descriptor, settings))
         identity = {
             "input files": _digest(_file_states(paths)),
             "descriptor": _digest([json.dumps([descriptor_json, list(names)]).encode()]),
             "settings": _digest([settings_json.encode()]),
             "windows": _digest([] if boxes is None else [boxes.data]),
+            "regions": _digest([] if regions is None else [regions.data]),
+            "masks": _digest(_file_states([mask or "" for mask in masks])),
         }
         self._journal = Journal(self._path + ".journal", len(names), identity, resume)
-        self._table = Table(self._journal, paths, list(names), descriptor_json, settings_json, boxes)
+        self._table = Table(
+            self._journal, paths, list(names), descriptor_json, settings_json, boxes, regions, csv_counts
+        )
         self.done, self._discarded = self._journal.rows, False
 
     @property
@@ -86,7 +107,7 @@ class FeatureWriter:
         """The numbers of the rows that are not ok, those of earlier runs included."""
         return list(self._journal.failed)
 
-    def append(self, features: ArrayLike, ok: ArrayLike) -> None:
+    def append(self, features: ArrayLike, ok: ArrayLike, counts: ArrayLike | None = None) -> None:
         """Store the next rows.
 
         Parameters
@@ -95,6 +116,8 @@ class FeatureWriter:
             Stored as float32.
         ok : array_like of bool, shape (n,)
             False for an unreadable image, whose features are stored as NaN.
+        counts : array_like of int, shape (n,), optional
+            How many pixels each row describes. It is stored as 0 where the row is not ok.
         """
         features, ok = np.asarray(features), np.asarray(ok, bool)
         width, left = len(self._table.names), len(self._table.paths) - self._journal.rows
@@ -104,7 +127,10 @@ class FeatureWriter:
             )
         if len(ok) > left:
             raise ValueError(f"features has {len(ok)} rows, but only {left} paths are left")
-        self._journal.append(features, ok)
+        counts = None if counts is None else np.asarray(counts, np.int64)
+        if counts is not None and counts.shape != ok.shape:
+            raise ValueError(f"counts must have shape {ok.shape}, got {counts.shape}")
+        self._journal.append(features, ok, counts)
 
     def discard(self) -> None:
         """Keep no journal when the block ends with an exception: there is nothing worth resuming."""
@@ -128,7 +154,7 @@ class FeatureWriter:
 
 
 def _file_states(paths: Sequence[str]) -> Iterator[bytes]:
-    """Yield the name, number of rows, size and time of each file."""
+    """Yield the name, number of rows, size and time of each file, and of every file in a zarr folder."""
     for path, rows in groupby(paths):
         try:
             status = os.stat(path)
@@ -136,6 +162,10 @@ def _file_states(paths: Sequence[str]) -> Iterator[bytes]:
             state = b"missing"
         else:
             state = b"%d %d" % (status.st_size, status.st_mtime_ns)
+            if stat.S_ISDIR(status.st_mode):
+                for folder, subfolders, names in os.walk(path):
+                    subfolders.sort()
+                    yield from _file_states([os.path.join(folder, name) for name in sorted(names)])
         yield b"%b\0%d %b\0" % (os.fsencode(path), sum(1 for _ in rows), state)
 
 
@@ -164,6 +194,10 @@ class Features:
     descriptor : dict or None
     boxes : ndarray of int64, shape (rows, 4), or None
         Top, left, bottom and right, if the rows are windows.
+    counts : ndarray of int64, shape (rows,), or None
+        How many pixels each row describes, if the file says.
+    regions : ndarray of int64, shape (rows,), or None
+        The label of each row, if the rows are regions.
     """
 
     features: NDArray[np.float32]
@@ -172,6 +206,8 @@ class Features:
     ok: NDArray[np.bool_]
     descriptor: dict[str, Any] | None
     boxes: NDArray[np.int64] | None
+    counts: NDArray[np.int64] | None = None
+    regions: NDArray[np.int64] | None = None
 
 
 def load_features(path: str | os.PathLike[str]) -> Features:
@@ -200,4 +236,11 @@ def load_features(path: str | os.PathLike[str]) -> Features:
     if features.shape != paths.shape + names.shape or ok.shape != paths.shape:
         raise ValueError(f"{path} is damaged: the shapes of its arrays disagree")
     descriptor = json.loads(str(arrays.get("descriptor", "null")))
-    return Features(features, paths.tolist(), names.tolist(), ok, descriptor, arrays.get("boxes"))
+    return Features(
+        features,
+        paths.tolist(),
+        names.tolist(),
+        ok,
+        descriptor,
+        *map(arrays.get, ("boxes", "counts", "regions")),
+    )

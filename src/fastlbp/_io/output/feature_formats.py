@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 KIND = "features"
 VERSION = 1
-_BOX_COLUMNS = ("top", "left", "bottom", "right")
+_BOX_COLUMNS = ["top", "left", "bottom", "right"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Table:
     descriptor: str  # JSON
     settings: str  # JSON
     boxes: NDArray[np.int64] | None
+    regions: NDArray[np.int64] | None
+    csv_counts: bool
 
     def features(self) -> Streamed:
         """Return the feature matrix."""
@@ -47,17 +49,29 @@ class Table:
         while block := list(islice(paths, self.journal.block_rows)):
             yield block
 
-    def blocks(self) -> Iterator[tuple[list[str], NDArray[np.void], NDArray[np.int64]]]:
-        """Yield paths, records and boxes. Boxes have no columns if the rows are whole images."""
-        boxes = np.empty((len(self.paths), 0), np.int64) if self.boxes is None else self.boxes
+    def blocks(self, counts: bool) -> Iterator[tuple[list[str], NDArray[np.void], NDArray[np.int64]]]:
+        """Yield paths, records, and the columns that `integer_columns` names."""
+        start = 0
         for paths, records in zip(self.path_blocks(), self.journal.blocks(), strict=True):
-            yield paths, records, boxes[: len(paths)]
-            boxes = boxes[len(paths) :]
+            columns = [np.empty((len(paths), 0), np.int64)]
+            columns += [
+                part[start : start + len(paths)] for part in (self.boxes, self.regions) if part is not None
+            ]
+            yield paths, records, np.column_stack(columns + [_counts(records)] * counts)
+            start += len(paths)
 
-    @property
-    def box_columns(self) -> tuple[str, ...]:
-        """The names of the boxes' columns."""
-        return () if self.boxes is None else _BOX_COLUMNS
+    def integer_columns(self, counts: bool) -> list[str]:
+        """Return the names of the columns for the box, the region and the count, where there are any."""
+        return (
+            _BOX_COLUMNS * (self.boxes is not None)
+            + ["region"] * (self.regions is not None)
+            + ["count"] * counts
+        )
+
+
+def _counts(records: NDArray[np.void]) -> NDArray[np.int64]:
+    """The journal has -1 for a row that came without a count."""
+    return np.asarray(np.maximum(records["count"], 0), np.int64)
 
 
 def choose_format(path: str) -> Callable[[str, Table], None]:
@@ -83,6 +97,10 @@ def _write_npz(path: str, table: Table) -> None:
     }
     if table.boxes is not None:
         arrays["boxes"] = table.boxes
+    if table.regions is not None:
+        arrays["regions"] = table.regions
+    if table.journal.has_counts:
+        arrays["counts"] = Streamed(np.dtype("<i8"), rows, map(_counts, table.journal.blocks()))
     write_archive(path, KIND, VERSION, {"settings": json.loads(table.settings)}, arrays)
 
 
@@ -92,16 +110,17 @@ def _write_npy(path: str, table: Table) -> None:
 
 
 def _write_csv(path: str, table: Table) -> None:
-    header = ["path", "ok", *table.box_columns, csv_line(table.names, quote_all=True)]
+    integers = table.integer_columns(table.csv_counts)
+    header = ["path", "ok", *integers, csv_line(table.names, quote_all=True)]
     # Nine digits identify a float32. One format per row is several times faster than the csv module.
-    row = "%s,%s" + ",%d" * len(table.box_columns) + ",%.9g" * len(table.names) + "\n"
+    row = "%s,%s" + ",%d" * len(integers) + ",%.9g" * len(table.names) + "\n"
     with atomic(path) as file:
         file.write((",".join(header) + "\n").encode())
-        for paths, records, boxes in table.blocks():
-            columns = zip(paths, records["ok"].tolist(), boxes.tolist(), records["features"], strict=True)
-            for source, ok, box, features in columns:
+        for paths, records, numbers in table.blocks(table.csv_counts):
+            columns = zip(paths, records["ok"].tolist(), numbers.tolist(), records["features"], strict=True)
+            for source, ok, own, features in columns:
                 file.write(
-                    (row % (csv_line([source], quote_all=True), ok, *box, *features.tolist())).encode()
+                    (row % (csv_line([source], quote_all=True), ok, *own, *features.tolist())).encode()
                 )
 
 
@@ -118,11 +137,11 @@ def _write_parquet(path: str, table: Table) -> None:
         "settings": json.loads(table.settings),
     }
     fields = [("path", arrow.string()), ("ok", arrow.bool_())]
-    fields += [(name, arrow.int64()) for name in table.box_columns]
+    fields += [(name, arrow.int64()) for name in table.integer_columns(table.journal.has_counts)]
     fields += [("features", arrow.list_(arrow.float32(), width))]
     schema = arrow.schema(fields, metadata={"fastlbp": json.dumps(about)})
     with atomic(path) as file, parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
-        for paths, records, boxes in table.blocks():
+        for paths, records, numbers in table.blocks(table.journal.has_counts):
             features = arrow.FixedSizeListArray.from_arrays(records["features"].flatten(), width)
-            columns = [list(map(valid_text, paths)), records["ok"].copy(), *boxes.T, features]
+            columns = [list(map(valid_text, paths)), records["ok"].copy(), *numbers.T, features]
             writer.write_table(arrow.table(columns, schema=schema))

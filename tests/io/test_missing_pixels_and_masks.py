@@ -1,0 +1,150 @@
+import struct
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from fastlbp import open_image, read_image, to_grey
+from fastlbp._io.images import large
+from fastlbp._io.images.overlays import open_overlay, overlay_from_pillow
+
+tifffile = pytest.importorskip("tifffile")
+codecs = pytest.importorskip("imagecodecs")
+BOX = np.pad(np.ones((10, 10), bool), 27)
+GREY = np.random.default_rng(0).integers(1, 256, (64, 64), np.uint8)
+
+
+@pytest.fixture(autouse=True, params=[100, 10**6])
+def large_and_small(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(large, "SMALL_PIXELS", request.param)
+
+
+def both(path, **options):
+    return read_image(path, **options), open_image(path, **options)[:, :]
+
+
+def test_masks_mean_their_stored_values():
+    tifffile.imwrite("m.tif", BOX)
+    with open("m.png", "wb") as file:
+        file.write(codecs.png_encode(np.dstack([BOX * np.uint16(9)] * 3)))
+    with Image.open("m.tif") as picture:
+        assert_array_equal(overlay_from_pillow(picture, labels=False) != 0, BOX)
+    for path in ("m.tif", "m.png"):
+        assert_array_equal(open_overlay(path, labels=False)[:, :] != 0, BOX)
+
+
+def test_what_cannot_be_a_mask():
+    Image.fromarray(BOX).save("m.jpg")
+    Image.fromarray(np.where(BOX[..., None], [253, 231, 36], [68, 1, 84]).astype("u1")).save("m.png")
+    for path, cause in [("m.jpg", "JPEG"), ("m.png", "no black background")]:
+        with pytest.raises(ValueError, match=cause):
+            open_overlay(path, labels=False)
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("u1", 0), ("i2", -9999), ("f4", np.nan), ("f4", -3.4e38)])
+def test_nodata(dtype, nodata):
+    pixels = GREY.astype(dtype)
+    pixels[BOX] = nodata
+    tifffile.imwrite("a.tif", pixels, extratags=[(42113, "s", 0, str(nodata))])
+    for image in both("a.tif"):
+        assert_array_equal(image.mask, BOX)
+
+
+@pytest.mark.parametrize("path", ["a.png", "a.tif"])
+def test_transparency(path):
+    rgba = np.dstack([GREY, GREY, GREY, BOX * np.uint8(255)])
+    Image.fromarray(rgba).save(path)
+    for image in (*both(path), to_grey(rgba), to_grey(read_image(path, colour=True))):
+        assert_array_equal(image.mask, ~BOX)
+        assert_array_equal(image.data, GREY)
+
+
+def test_unusual_tiffs():
+    tifffile.imwrite(
+        "a.tif", iter([GREY[:32, :32], None, None, None]), shape=(64, 64), dtype="u1", tile=(32, 32)
+    )
+    tifffile.imwrite(
+        "b.tif", GREY, photometric="palette", colormap=np.tile(np.arange(256, dtype="u2"), (3, 1))
+    )
+    with tifffile.TiffWriter("c.tif") as tiff:
+        tiff.write(GREY[::4, ::4], subfiletype=1, subifds=1)
+        tiff.write(GREY)
+    tifffile.imwrite("d.tif", np.dstack([GREY] * 3), compression="webp", compressionargs={"lossless": True})
+    tifffile.imwrite(
+        "e.tif", np.full((64, 64, 2), (50, 100), "u1"), photometric=1, extrasamples=["assocalpha"]
+    )
+    for name, expected in zip("abcde", [np.pad(GREY[:32, :32], (0, 32)), GREY, GREY, GREY, 127], strict=True):
+        for image in both(f"{name}.tif"):
+            assert_array_equal(image, expected)
+
+
+def test_refusals_name_the_cause():
+    tifffile.imwrite("a.tif", np.stack([GREY] * 5), truncate=True)
+    tifffile.imwrite("b.tif", np.dstack([GREY] * 3), photometric="ycbcr")
+    np.save("c.npy", np.dstack([GREY] * 2))
+    Image.fromarray(GREY).save("d.png", icc_profile=bytes(2_000_000))
+    for path, data in [
+        ("e.pfm", b"PF\n1 1\n-1\n"),
+        ("f.jpg", codecs.jpeg8_encode(GREY.astype("u2"), bitspersample=12)),
+    ]:
+        with open(path, "wb") as file:
+            file.write(data)
+    causes = {
+        "a.tif": "5 pages",
+        "b.tif": "YCbCr",
+        "c.npy": "channels=2",
+        "d.png": "profile",
+        "e.pfm": "colour PFM",
+        "f.jpg": "12-bit",
+    }
+    for path, cause in causes.items():
+        for read in (read_image, open_image):
+            with pytest.raises(ValueError, match=cause):
+                read(path)
+
+
+@pytest.mark.parametrize("kind", ["ome", "imagej", "zarr"])
+def test_channels_pages_and_levels(kind):
+    stack = np.stack([GREY + np.uint8(i) for i in range(4)]).reshape(2, 2, 64, 64)
+    if kind == "zarr":
+        group = pytest.importorskip("zarr").open_group("a", mode="w")
+        group.attrs["multiscales"] = [{"axes": list("tcyx"), "datasets": [{"path": "0"}, {"path": "1"}]}]
+        for level, data in enumerate([stack, stack[..., ::2, ::2]]):
+            group.create_array(str(level), shape=data.shape, dtype="u1")[:] = data
+    else:
+        with tifffile.TiffWriter("a", **{kind: True}) as tiff:
+            tiff.write(stack, metadata={"axes": "TCYX"}, subifds=1 if kind == "ome" else None)
+            if kind == "ome":
+                tiff.write(stack[..., ::2, ::2], subfiletype=1)
+    with pytest.raises(ValueError, match=r"2 pages.*page=.*--page"):
+        open_image("a", colour=True)
+    for level in range(1 if kind == "imagej" else 2):
+        for image in both("a", colour=True, page=1, level=level):
+            assert_array_equal(image, np.dstack(stack[1])[:: 2**level, :: 2**level])
+
+
+def test_a_mask_page():
+    with tifffile.TiffWriter("a.tif") as tiff:
+        tiff.write(GREY, metadata=None)
+        tiff.write(BOX, subfiletype=4, photometric="mask", metadata=None)
+    for image in both("a.tif"):
+        assert_array_equal(image.mask, ~BOX)
+
+
+@pytest.mark.parametrize("path", ["m.png", "m.tif"])
+def test_a_palette_mask_whose_first_colour_is_white(path):
+    picture = Image.fromarray((~BOX).astype("u1"))
+    picture.putpalette([255, 255, 255, 0, 0, 0])
+    picture.save(path)
+    assert_array_equal(open_overlay(path, labels=False)[:, :] != 0, BOX)
+
+
+def test_a_run_length_bmp_with_an_odd_run_of_4_bit_pixels():
+    runs = bytes([0, 5, 0x12, 0x34, 0x50, 0, 1, 0x60, 0, 1])
+    palette = b"".join(bytes([16 * i, 16 * i, 16 * i, 0]) for i in range(16))
+    header = struct.pack("<2sIII3I2H6I", b"BM", 128, 0, 118, 40, 6, 1, 1, 4, 2, len(runs), 0, 0, 16, 0)
+    with open("a.bmp", "wb") as file:
+        file.write(header + palette + runs)
+    assert read_image("a.bmp").tolist() == [[16, 32, 48, 64, 80, 96]]
