@@ -111,7 +111,11 @@ def _dtype_if_pillow_suffices(image: TiffImageFile) -> np.dtype[Any] | None:
         or (photometric == _YCBCR and compression == _UNCOMPRESSED)
         or (
             NODATA_TAG in tags
-            and (kind != "u" or bits > 16 or photometric == _WHITE_IS_ZERO or image.has_transparency_data)
+            and (
+                (kind, bits) in (("i", 8), ("u", 32))
+                or photometric == _WHITE_IS_ZERO
+                or image.has_transparency_data
+            )
         )
         or (compression in _PILLOW_LACKS and (has_tiff_extra() or compression not in (34925, 50000)))
     ):

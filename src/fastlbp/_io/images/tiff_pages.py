@@ -11,7 +11,7 @@ from fastlbp._io.images.rules import choose_level, choose_page
 
 _PREVIEW, _MASK = 1, 4  # bits of the NewSubfileType tag
 # ImageJ and tifffile can describe a whole stack in one directory.
-_STACK = re.compile(r'ImageJ=.*\nimages=(\d+)|\{"shape": \[(?:1, )*(\d+).*"truncated": true')
+_STACK = re.compile(r'ImageJ=.*\nimages=(\d+)|(?=\{.*"truncated": true).*?"shape": \[(?:1, )*(\d+)')
 
 Address = tuple[int, ...]
 """The number of a directory, then that of a SubIFD in it if the image is there."""
