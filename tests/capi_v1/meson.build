@@ -1,0 +1,3 @@
+project('on_version_1', 'c', 'cython')
+
+import('python').find_installation(pure: false).extension_module('on_version_1', 'on_version_1.pyx')
