@@ -21,7 +21,7 @@ niceties = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '
 add_project_arguments(exactness + niceties, language: 'c')
 
 package = 'src/fastlbp'
-modules = ['_core/kernels/definitions', '_core/platform/machine', '_core/run/binding', '_core/run/driver', '_core/run/search', 'capi']
+modules = ['_core/kernels/definitions', '_core/platform/machine', '_core/run/binding', '_core/run/driver', '_core/run/search', '_core/run/transpose', 'capi']
 headers = []
 foreach folder, names : {
   'platform': ['machine'],

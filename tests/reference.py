@@ -18,22 +18,22 @@ def offsets(points, radius, sampling="bilinear"):
             turns.append([(-column, row) for row, column in turns[-1]])
         return np.array([offset for turn in turns for offset in turn], WIDE)
     angles = 8 * np.arctan(WIDE(1)) * np.arange(points) / points
-    exact = WIDE(radius) * np.column_stack([-np.sin(angles), np.cos(angles)])
+    exact = np.asarray(radius, WIDE) * np.column_stack([-np.sin(angles), np.cos(angles)])
     exact = np.where(abs(exact - np.rint(2 * exact) / 2) < 1e-10, np.rint(2 * exact) / 2, exact)
     return np.sign(exact) * np.floor(abs(exact) + 0.5) if sampling == "nearest" else exact
 
 
 def samples(image, points, radius, sampling="bilinear", border="valid", margin=None):
     """The ring's samples, as (points, H, W), and the centres."""
-    margin = math.ceil(radius) if margin is None else margin
+    above, beside = np.broadcast_to(np.ceil(radius if margin is None else margin).astype(int), 2)
     image = np.asarray(image).astype(WIDE)
     if border != "valid":
-        image = np.pad(image, margin, border)
-    height, width = (size - 2 * margin for size in image.shape)
+        image = np.pad(image, [(above, above), (beside, beside)], border)
+    height, width = image.shape[0] - 2 * above, image.shape[1] - 2 * beside
     image = np.pad(image, (0, 1))
 
     def shifted(row, column):
-        return image[margin + row : margin + row + height, margin + column : margin + column + width]
+        return image[above + row : above + row + height, beside + column : beside + column + width]
 
     ring = []
     for row, column in offsets(points, radius, sampling):
@@ -87,7 +87,8 @@ def mbp(image, mapping="raw", border="valid"):
 
 
 def inside(mask, margin):
-    return mask[margin : mask.shape[0] - margin, margin : mask.shape[1] - margin]
+    above, beside = np.broadcast_to(np.ceil(margin).astype(int), 2)
+    return mask[above : mask.shape[0] - above, beside : mask.shape[1] - beside]
 
 
 def shares(labels, counted, bins, weights=None):
@@ -96,12 +97,12 @@ def shares(labels, counted, bins, weights=None):
 
 
 def lbpv(image, mask, points, radius):
-    counted, contrast = inside(mask, math.ceil(radius)), var(image, points, radius) / image[mask].var(ddof=1)
+    counted, contrast = inside(mask, radius), var(image, points, radius) / image[mask].var(ddof=1)
     return shares(lbp(image, points, radius, "u2"), counted, points * (points - 1) + 3, contrast)
 
 
 def clbp(image, mask, points, radius):
-    (ring, centre), counted = samples(image, points, radius), inside(mask, math.ceil(radius))
+    (ring, centre), counted = samples(image, points, radius), inside(mask, radius)
     distance = abs(ring - centre)
     sign, magnitude = (
         label(bits, "riu2") for bits in (at_least(ring, centre), distance >= distance[:, counted].mean())
@@ -111,14 +112,14 @@ def clbp(image, mask, points, radius):
 
 
 def ltp(image, mask, points, radius):
-    (ring, centre), counted = samples(image, points, radius), inside(mask, math.ceil(radius))
+    (ring, centre), counted = samples(image, points, radius), inside(mask, radius)
     threshold = 5 * image[mask].std(ddof=1) / 20
     sides = ring - centre >= threshold, ring - centre <= -threshold
     return np.concatenate([shares(label(bits, "riu2"), counted, points + 2) for bits in sides])
 
 
 def lbphf(image, mask, points, radius):
-    u2 = shares(lbp(image, points, radius, "u2"), inside(mask, math.ceil(radius)), points * (points - 1) + 3)
+    u2 = shares(lbp(image, points, radius, "u2"), inside(mask, radius), points * (points - 1) + 3)
     return np.append(abs(np.fft.fft(u2[:-3].reshape(-1, points)))[:, : points // 2 + 1], u2[-3:])
 
 

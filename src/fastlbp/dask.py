@@ -19,15 +19,15 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import fixed_format, readable_dtype
 from fastlbp._core.run.lazy import PIECE, in_memory
-from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._core.run.stacks import Halo, ImageStack, Reach
 from fastlbp._extract import features
 from fastlbp._extract.cluster import absolute, groups
 from fastlbp._extract.maps import lbp_operator
 from fastlbp._extract.runner import Measured, Runner
 from fastlbp._extract.windows import Windows
 from fastlbp._io.extras import require
-from fastlbp._validation.aliases import Border, Image, Images, Mapping, Masks, OnError, Sampling, Size
-from fastlbp._validation.arguments import check_choice, check_threads
+from fastlbp._validation.aliases import Border, Image, Images, Mapping, Masks, OnError, Radius, Sampling, Size
+from fastlbp._validation.arguments import check_choice, check_radius, check_threads
 from fastlbp._validation.batches import (
     as_images,
     check_one_each,
@@ -151,7 +151,7 @@ def _draw(
 def lbp(
     image: Image,
     points: int = 8,
-    radius: float = 1,
+    radius: Radius = 1,
     mapping: Mapping = "raw",
     *,
     sampling: Sampling = "bilinear",
@@ -159,13 +159,15 @@ def lbp(
     threads: int | None = None,
 ) -> Any:
     """`fastlbp.lbp` of a Dask array, a zarr array or a large file, as a Dask array."""
-    ring = (points, radius, mapping, sampling, border)
+    ring = (points, check_radius(radius), mapping, sampling, border)
     operator = lbp_operator(*ring)
     needs = operator.needs
     pixels = _chunked(image, needs)
     rows, columns = (
-        _strips(needs.margin + np.arange(count)[:, None] + np.arange(2), chunks, needs.halo)
-        for count, chunks in zip(operator.shape(*pixels.shape), pixels.chunks, strict=True)
+        _strips(margin + np.arange(count)[:, None] + np.arange(2), chunks, needs.halo)
+        for count, margin, chunks in zip(
+            operator.shape(*pixels.shape), needs.margins[1:], pixels.chunks, strict=True
+        )
     )
     task = partial(_draw, ring, check_threads(threads) or 1)
     return _Tiling(task, needs, rows, columns).over(pixels, None, operator.dtype)
@@ -199,7 +201,7 @@ def window_histograms(
     pixels = _chunked(image, needs)
     if mask is not None:
         mask = mask if isinstance(mask, da.Array) else as_overlay(absolute(mask), "mask")
-        mask = _chunked(mask, Needs(0, (1, 1), Halo(0)), "mask")
+        mask = _chunked(mask, Needs(Reach.of(0), (1, 1), Halo(0)), "mask")
         stack_mask(np.empty(0, mask.dtype), (0,))  # checks the dtype
         if mask.shape != pixels.shape[:2]:
             raise ValueError(f"mask must have the image's shape {pixels.shape[:2]}, got {mask.shape}")

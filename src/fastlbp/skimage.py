@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 from fastlbp._core import stages
 from fastlbp._core.kernels.definitions import WORK_BYTES, PixelType
 from fastlbp._core.plan.graph import Plane, Reduction
-from fastlbp._core.run.stacks import Halo
+from fastlbp._core.run.stacks import Halo, Reach
 from fastlbp._extract.maps import Operator
-from fastlbp._validation.arguments import check_choice, check_int, check_real
+from fastlbp._validation.arguments import LARGEST_RADIUS, check_choice, check_int, check_real
 from fastlbp._validation.images import Needs, as_array, image_stack
-from fastlbp.descriptors.local import LARGEST_POINTS, LARGEST_RADIUS
+from fastlbp.descriptors.local import LARGEST_POINTS
 
 __all__ = ["local_binary_pattern", "multiblock_lbp", "u2_permutation"]
 
@@ -66,7 +66,7 @@ def _operator(points: int, radius: float, method: str) -> Operator:
     def store(pixel_type: PixelType) -> Reduction:
         return stages.store(plane, 0, as_float=True)
 
-    return Operator(Needs(0, (1, 1), Halo(reach)), np.dtype(np.float64), store)
+    return Operator(Needs(Reach.of(0), (1, 1), Halo(reach)), np.dtype(np.float64), store)
 
 
 def local_binary_pattern(

@@ -8,8 +8,20 @@ from fastlbp._validation.aliases import (
     Mapping,
     Masks,
     MedianMapping,
+    Radius,
     Sampling,
     Size,
 )
 
-__all__ = ["Border", "Combine", "Image", "Images", "Mapping", "Masks", "MedianMapping", "Sampling", "Size"]
+__all__ = [
+    "Border",
+    "Combine",
+    "Image",
+    "Images",
+    "Mapping",
+    "Masks",
+    "MedianMapping",
+    "Radius",
+    "Sampling",
+    "Size",
+]

@@ -9,7 +9,7 @@ from fastlbp._core.kernels.definitions import WORK_BYTES, Border, PixelType, Pla
 from fastlbp._core.plan.graph import Plane, Reduction, Statistic
 from fastlbp._core.plan.networks import median_network
 from fastlbp._core.plan.rings import GridRing, Ring, east_column, nearby_factor, neighbour_table
-from fastlbp._core.run.stacks import Floats
+from fastlbp._core.run.stacks import Floats, Reach
 
 BORDERS = tuple(border.name.lower() for border in Border)
 
@@ -54,7 +54,7 @@ def signs(image: Plane, ring: Ring) -> Plane:
     sampled = cells(image)
     return Plane.of(
         "sample_ring", sampled, points=ring.points, table=neighbour_table(ring), layers=words_for(ring.points),
-        reach=(ring.margin,), work_bytes=ring.points * WORK_BYTES["ring_block"],
+        reach=(ring.reach,), work_bytes=ring.points * WORK_BYTES["ring_block"],
         cost=0.01 * ring.points * sampled.itemsize,
     )  # fmt: skip
 
@@ -176,7 +176,7 @@ def nearby_signs(image: Plane, ring: Ring) -> Plane | None:
     factor = nearby_factor(ring)
     if factor is None or image.pixel_type != PixelType.UINT8:
         return None
-    return Plane.of("code_nearby", image, factor=factor, reach=(1,), cost=0.1)
+    return Plane.of("code_nearby", image, factor=factor, reach=(ring.reach,), cost=0.1)
 
 
 def widened(plane: Plane) -> Plane:
@@ -194,7 +194,7 @@ def joint_riu2(code_pair: Plane, bit: Plane) -> Plane:
     return Plane.of("label_code_pair", code_pair, bit)
 
 
-def at_least_mean(image: Plane, margin: int) -> Plane:
+def at_least_mean(image: Plane, margin: int | Reach) -> Plane:
     """1 where the image is at least its ROI's mean."""
     threshold = mean(image, margin)
     if image.pixel_type != PixelType.FLOAT64:
@@ -205,21 +205,21 @@ def at_least_mean(image: Plane, margin: int) -> Plane:
 # Reductions
 
 
-def count(bin_of: Plane, bins: int, margin: int) -> Reduction:
+def count(bin_of: Plane, bins: int, margin: int | Reach) -> Reduction:
     """How many pixels each bin has."""
     return Reduction.of("count_labels", bin_of, bins=bins, width=bins, margin=margin, exact=True)
 
 
-def weighted_count(bin_of: Plane, weights: Plane, bins: int, margin: int) -> Reduction:
+def weighted_count(bin_of: Plane, weights: Plane, bins: int, margin: int | Reach) -> Reduction:
     """The sum of the weights of each bin's pixels."""
     return Reduction.of("count_weighted", widened(bin_of), weights, bins=bins, width=bins, margin=margin)
 
 
-def total(values: Plane, margin: int) -> Reduction:
+def total(values: Plane, margin: int | Reach) -> Reduction:
     return Reduction.of("sum_values", values, width=1, margin=margin)
 
 
-def store(plane: Plane, margin: int, *, as_float: bool = False) -> Reduction:
+def store(plane: Plane, margin: int | Reach, *, as_float: bool = False) -> Reduction:
     """Not a sum: the plane goes to a map. With `as_float`, labels go to a map of float64."""
     return Reduction.of("store_map", plane, as_float=as_float, width=0, margin=margin)
 
@@ -250,7 +250,7 @@ def _variance(sums: Floats) -> Floats:
     return variances
 
 
-def _moments(image: Plane, margin: int) -> Reduction:
+def _moments(image: Plane, margin: int | Reach) -> Reduction:
     """Sums of narrow pixels are exact. Wide ones are summed again, about their first mean."""
     sums = Reduction.of(
         "sum_moments", image, width=2, margin=margin, exact=image.pixel_type == PixelType.UINT8
@@ -259,7 +259,7 @@ def _moments(image: Plane, margin: int) -> Reduction:
     return sums._replace(statistic=Statistic(_average, (sums,))) if is_wide else sums
 
 
-def mean(image: Plane, margin: int = 0) -> Statistic:
+def mean(image: Plane, margin: int | Reach = 0) -> Statistic:
     sums = _moments(image, margin)
     return (
         Statistic(_corrected_average, (sums, sums.statistic))

@@ -14,8 +14,8 @@ from fastlbp._core.plan.program import build_pass
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import ImageStack
 from fastlbp._extract.runner import run_checked
-from fastlbp._validation.aliases import Border, Image, Mapping, MedianMapping, Sampling
-from fastlbp._validation.arguments import check_out, check_threads
+from fastlbp._validation.aliases import Border, Image, Mapping, MedianMapping, Radius, Sampling
+from fastlbp._validation.arguments import check_out, check_radius, check_threads
 from fastlbp._validation.images import Needs, image_stack
 from fastlbp.descriptors import LBP, MBP
 from fastlbp.descriptors.mappings import checked_mapping
@@ -29,12 +29,12 @@ class Operator:
         self.pass_for = lru_cache(lambda pixel_type: build_pass([store(pixel_type)]))
 
     def shape(self, height: int, width: int) -> tuple[int, int]:
-        return height - 2 * self.needs.margin, width - 2 * self.needs.margin
+        return height - 2 * self.needs.margins.rows, width - 2 * self.needs.margins.columns
 
     def _draw(
         self, out: NDArray[Any], stacks: list[ImageStack], context: RunContext
     ) -> NDArray[np.bool_] | None:
-        return self.pass_for(stacks[0].format.pixel_type).draw(stacks[0], out, self.needs.margin, context)
+        return self.pass_for(stacks[0].format.pixel_type).draw(stacks[0], out, self.needs.margins, context)
 
     def draw(self, stack: ImageStack, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
         """The map, in `out` if that has been given and checked."""
@@ -68,9 +68,14 @@ def _can_be_written_in_place(out: NDArray[Any], stack: ImageStack) -> bool:
     return not (overlaps or hasattr(out, "mask")) and out.strides[1] == out.itemsize and out.flags.aligned
 
 
+def hashable(radius: Radius) -> Radius:
+    """A pair may come as a list or an array, which cannot be the key of a cache."""
+    return radius if type(radius) is int else check_radius(radius)
+
+
 @lru_cache(maxsize=64, typed=True)
 def lbp_operator(
-    points: int, radius: float, mapping: Mapping, sampling: Sampling, border: Border
+    points: int, radius: Radius, mapping: Mapping, sampling: Sampling, border: Border
 ) -> Operator:
     ring = LBP(points, radius, sampling=sampling, border=border)
     mapping = checked_mapping(mapping, ring.points, largest_raw=64)
@@ -78,16 +83,16 @@ def lbp_operator(
     return Operator(
         ring.needs,
         dtype,
-        lambda pixel_type: stages.store(ring.labels(pixel_type, mapping, alone=True), ring.needs.margin),
+        lambda pixel_type: stages.store(ring.labels(pixel_type, mapping, alone=True), ring.needs.margins),
     )
 
 
 @lru_cache(maxsize=64, typed=True)
-def _var_operator(points: int, radius: float, sampling: Sampling, border: Border) -> Operator:
+def _var_operator(points: int, radius: Radius, sampling: Sampling, border: Border) -> Operator:
     ring = LBP(points, radius, sampling=sampling, border=border)
 
     def store(pixel_type: PixelType) -> Reduction:
-        return stages.store(stages.ring_variance(ring.pixels(pixel_type), ring.ring), ring.needs.margin)
+        return stages.store(stages.ring_variance(ring.pixels(pixel_type), ring.ring), ring.needs.margins)
 
     return Operator(ring.needs, np.dtype(np.float32), store)
 
@@ -99,14 +104,14 @@ def _mbp_operator(mapping: MedianMapping, border: Border) -> Operator:
     return Operator(
         square.needs,
         dtype,
-        lambda pixel_type: stages.store(square.labels(pixel_type, for_map=True), square.needs.margin),
+        lambda pixel_type: stages.store(square.labels(pixel_type, for_map=True), square.needs.margins),
     )
 
 
 def lbp(
     image: Image,
     points: int = 8,
-    radius: float = 1,
+    radius: Radius = 1,
     mapping: Mapping = "raw",
     *,
     sampling: Sampling = "bilinear",
@@ -125,8 +130,8 @@ def lbp(
         Booleans, integers or floats, in any memory layout.
     points : int
         Up to 1024; 64 for ``"raw"`` and 24 for ``"ri"``.
-    radius : float
-        From 0.01 to 256.
+    radius : float or (float, float)
+        From 0.01 to 256. Two numbers, (rows, columns), make the ring an ellipse.
     mapping : {"raw", "ri", "u2", "riu2"}
     sampling : {"bilinear", "nearest", "square"}
     border : {"valid", "constant", "edge", "reflect", "symmetric", "wrap"}
@@ -145,13 +150,13 @@ def lbp(
     >>> lbp([[0, 0, 0], [0, 100, 200], [0, 0, 0]])
     array([[1]], dtype=uint8)
     """
-    return lbp_operator(points, radius, mapping, sampling, border)(image, out, threads)
+    return lbp_operator(points, hashable(radius), mapping, sampling, border)(image, out, threads)
 
 
 def var(
     image: Image,
     points: int = 8,
-    radius: float = 1,
+    radius: Radius = 1,
     *,
     sampling: Sampling = "bilinear",
     border: Border = "valid",
@@ -165,7 +170,7 @@ def var(
     >>> var([[0, 0, 0], [0, 9, 4], [0, 0, 0]], points=4)
     array([[3.]], dtype=float32)
     """
-    return _var_operator(points, radius, sampling, border)(image, out, threads)
+    return _var_operator(points, hashable(radius), sampling, border)(image, out, threads)
 
 
 def mbp(

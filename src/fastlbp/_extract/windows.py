@@ -18,7 +18,10 @@ from fastlbp.descriptors import Descriptor
 def check_window(size: tuple[int, int], descriptor: Descriptor) -> None:
     """A window takes its rings' samples from around it, but must hold a grid's cells and a pyramid's phases."""
     needs = descriptor.needs
-    least = [max(side - 2 * needs.margin * needs.halo.period, 1) for side in needs.smallest]
+    least = [
+        max(side - 2 * margin * needs.halo.period, 1)
+        for side, margin in zip(needs.smallest, needs.margins[1:], strict=True)
+    ]
     if size[0] < least[0] or size[1] < least[1]:
         raise ValueError(
             f"size must be at least {least[0]} x {least[1]} for {descriptor}, got {size[0]} x {size[1]}"

@@ -45,6 +45,7 @@ Image: TypeAlias = Path | _ConvertsToArray | _ExportsArray | _SliceableArray | S
 Images: TypeAlias = Path | _ConvertsToArray | _SliceableArray | Iterable[Image] | _Indexable
 Masks: TypeAlias = Image | Iterable[Image | None] | None
 Size: TypeAlias = int | tuple[int, int]
+Radius: TypeAlias = float | tuple[float, float]
 Mapping: TypeAlias = Literal["raw", "ri", "u2", "riu2"]
 MedianMapping: TypeAlias = Literal["raw", "ri", "riu2"]
 Sampling: TypeAlias = Literal["bilinear", "nearest", "square"]

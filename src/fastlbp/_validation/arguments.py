@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from fastlbp._io.output.overwriting import refuse_overwriting
 
 Choice = TypeVar("Choice", bound=str)
+SMALLEST_RADIUS, LARGEST_RADIUS = 0.01, 256  # in pixels
 
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
@@ -28,6 +29,15 @@ def check_real(name: str, value: Any, low: float, high: float) -> float:
     if value < low or not value <= high:
         raise ValueError(f"{name} must be from {low:g} to {high:g}, got {value}")
     return int(float(value)) if float(value).is_integer() else float(value)
+
+
+def check_radius(value: Any) -> float | tuple[float, float]:
+    """One number for a circle, or (rows, columns) for an ellipse. So 2 and (2, 2) make the same descriptor."""
+    both = tuple(value) if isinstance(value, tuple | list | np.ndarray) and np.ndim(value) else (value, value)
+    if len(both) != 2:
+        raise ValueError(f"radius must be one number or two (rows, columns), got {value!r}")
+    rows, columns = (check_real("radius", one, SMALLEST_RADIUS, LARGEST_RADIUS) for one in both)
+    return rows if rows == columns else (rows, columns)
 
 
 def check_choice(name: str, value: Any, choices: Collection[Choice]) -> Choice:

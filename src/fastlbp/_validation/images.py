@@ -15,19 +15,24 @@ from numpy.typing import NDArray
 from fastlbp._core.kernels.definitions import LARGEST_FLOAT
 from fastlbp._core.run.formats import Format, fixed_format, integer_format, readable_dtype
 from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, in_memory, missing_pixels, read, read_pieces
-from fastlbp._core.run.stacks import Halo, ImageStack
+from fastlbp._core.run.stacks import Halo, ImageStack, Reach
 
 
 class Needs(NamedTuple):
     """What a descriptor asks of an image."""
 
-    margin: int  # pixels this near the edge are not counted
+    margins: Reach  # pixels this near the edge are not counted
     smallest: tuple[int, int]  # the least height and width
     halo: Halo
     pads_with_zero: bool = False
     channels: int | None = None
     channel_axis: int = 2
     is_rgb: bool = False  # the channels are red, green and blue, so a grey file stands for three equal ones
+
+    @property
+    def margin(self) -> int:
+        """The wider of an image's two margins. They differ only for an ellipse."""
+        return self.margins.in_plane
 
 
 def is_path(value: object) -> bool:

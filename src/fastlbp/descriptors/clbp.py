@@ -39,7 +39,7 @@ class CLBP(OnRing, kind="clbp"):
         return [f"sign_{s}_magnitude_{m}_centre{c}" for s in labels for m in labels for c in (0, 1)]
 
     def histograms(self, pixel_type: PixelType) -> list[Histogram]:
-        image, margin = self.pixels(pixel_type), self.needs.margin
+        image, margin = self.pixels(pixel_type), self.needs.margins
         distances = stages.total(stages.ring_magnitude(image, self.ring), margin)
         threshold = Statistic(partial(_mean_magnitude, points=self.points), (distances,))
         magnitude = stages.labels(stages.distant(image, self.ring, threshold, side=0), self.points, "riu2")

@@ -118,8 +118,8 @@ class LBP(_Labelled, kind="lbp"):
     ----------
     points : int
         Samples on the ring: up to 1024, or 24 for ``"raw"`` and ``"ri"``.
-    radius : float
-        From 0.01 to 256 pixels.
+    radius : float or (float, float)
+        From 0.01 to 256 pixels. Two numbers, (rows, columns), make the ring an ellipse.
     mapping : {"riu2", "u2", "ri", "raw"}
     keep_rows : int, optional
         For ``"u2"``: keep this many rows of the matrix, and sum each of the others into one bin. Needs
@@ -134,11 +134,11 @@ class LBP(_Labelled, kind="lbp"):
     """
 
     def _unreduced(self, pixel_type: PixelType) -> Histogram:
-        return Histogram(stages.count(self.labels(pixel_type, self.mapping), self._bins, self.needs.margin))
+        return Histogram(stages.count(self.labels(pixel_type, self.mapping), self._bins, self.needs.margins))
 
     def histograms_alone(self, pixel_type: PixelType) -> list[Histogram]:
         counts = stages.count(
-            self.labels(pixel_type, self.mapping, alone=True), self._bins, self.needs.margin
+            self.labels(pixel_type, self.mapping, alone=True), self._bins, self.needs.margins
         )
         return [self.histograms(pixel_type)[0]._replace(reduction=counts)]
 
@@ -170,6 +170,6 @@ class LBPV(_Labelled, kind="lbpv"):
         image = self.pixels(pixel_type)
         contrast = stages.ring_variance(image, self.ring)
         sums = stages.weighted_count(
-            self.labels(pixel_type, self.mapping), contrast, self._bins, self.needs.margin
+            self.labels(pixel_type, self.mapping), contrast, self._bins, self.needs.margins
         )
         return Histogram(sums, stages.variance(image) if self.standardize else None)

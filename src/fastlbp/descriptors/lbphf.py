@@ -56,6 +56,6 @@ class LBPHF(OnRing, kind="lbphf"):
 
     def histograms(self, pixel_type: PixelType) -> list[Histogram]:
         counts = stages.count(
-            self.labels(pixel_type, "u2"), stages.label_count("u2", self.points), self.needs.margin
+            self.labels(pixel_type, "u2"), stages.label_count("u2", self.points), self.needs.margins
         )
         return [Histogram(counts, arrange=self._magnitudes)]

@@ -15,17 +15,16 @@ from numpy.typing import NDArray
 from fastlbp._core import stages
 from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.graph import Plane, Reduction, Statistic
-from fastlbp._core.plan.rings import Ring
+from fastlbp._core.plan.rings import Radii, Ring
 from fastlbp._core.plan.schedule import Schedule
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import Floats, Halo, ImageStack
-from fastlbp._validation.aliases import Border, Sampling
-from fastlbp._validation.arguments import check_choice, check_int, check_real
+from fastlbp._core.run.stacks import Floats, Halo, ImageStack, Reach
+from fastlbp._validation.aliases import Border, Radius, Sampling
+from fastlbp._validation.arguments import check_choice, check_int, check_radius
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor
 
 LARGEST_POINTS = 1024
-LARGEST_RADIUS = 256
 
 
 class Histogram(NamedTuple):
@@ -111,18 +110,19 @@ def measure_together(
     return counts[0] if len(counts) == 1 else np.concatenate(counts)
 
 
-def needs_of(reach: int, border: str) -> Needs:
+def needs_of(reach: int | Reach, border: str) -> Needs:
     """Of an operator that reads up to `reach` pixels from the centre."""
-    margin = reach if border == "valid" else 0
-    return Needs(margin, (2 * margin + 1,) * 2, Halo(reach, border == "wrap"), border == "constant")
+    margins = Reach.of(reach if border == "valid" else 0)
+    smallest = (2 * margins.rows + 1, 2 * margins.columns + 1)
+    return Needs(margins, smallest, Halo(Reach.of(reach).in_plane, border == "wrap"), border == "constant")
 
 
 @dataclasses.dataclass(frozen=True)
 class OnRing(Local):
-    """A descriptor of `points` samples on a circle of `radius` around each pixel."""
+    """A descriptor of `points` samples on a circle, or an ellipse, of `radius` around each pixel."""
 
     points: int = 8
-    radius: float = 1
+    radius: Radius = 1
     _: dataclasses.KW_ONLY
     sampling: Sampling = "bilinear"
     border: Border = "valid"
@@ -130,11 +130,12 @@ class OnRing(Local):
     def __post_init__(self) -> None:
         self._set(
             points=check_int("points", self.points, 1, LARGEST_POINTS),
-            radius=check_real("radius", self.radius, 0.01, LARGEST_RADIUS),
+            radius=self.radius if isinstance(self.radius, Radii) else check_radius(self.radius),
             sampling=check_choice("sampling", self.sampling, get_args(Sampling)),
             border=check_choice("border", self.border, stages.BORDERS),
         )
-        if self.sampling == "square" and (self.radius % 1 or self.points != 8 * self.radius):
+        _, rows, columns = self.ring.radii
+        if self.sampling == "square" and (rows % 1 or rows != columns or self.points != 8 * rows):
             raise ValueError(
                 "square sampling needs a whole radius and points = 8 * radius, "
                 f"got points={self.points} and radius={self.radius}"
@@ -145,7 +146,7 @@ class OnRing(Local):
         return Ring(self.points, self.radius, self.sampling)
 
     def _needs(self) -> Needs:
-        return needs_of(self.ring.margin, self.border)
+        return needs_of(self.ring.reach, self.border)
 
     def pixels(self, pixel_type: PixelType) -> Plane:
         return stages.pixels(pixel_type, self.border)

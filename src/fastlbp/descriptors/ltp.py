@@ -43,4 +43,4 @@ class LTP(OnRing, kind="ltp"):
         threshold = Statistic(_threshold, (stages.variance(image),))
         codes = [stages.distant(image, self.ring, threshold, side) for side in (1, -1)]
         labels = [stages.labels(code, self.points, "riu2") for code in codes]
-        return [Histogram(stages.count(label, self.points + 2, self.needs.margin)) for label in labels]
+        return [Histogram(stages.count(label, self.points + 2, self.needs.margins)) for label in labels]

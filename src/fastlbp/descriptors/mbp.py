@@ -73,5 +73,5 @@ class MBP(Local, kind="mbp"):
 
     def histograms(self, pixel_type: PixelType) -> list[Histogram]:
         uniform = self.mapping == "riu2"
-        counts = stages.count(self.labels(pixel_type), self.size + uniform, self.needs.margin)
+        counts = stages.count(self.labels(pixel_type), self.size + uniform, self.needs.margins)
         return [Histogram(counts, arrange=_without_nonuniform if uniform else None)]

@@ -6,7 +6,7 @@ from fastlbp._core import stages
 from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.graph import Plane
 from fastlbp._core.plan.rings import Ring, neighbour_table
-from fastlbp._core.run.stacks import Halo
+from fastlbp._core.run.stacks import Halo, Reach
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.local import Histogram, Local
 from fastlbp.descriptors.mappings import label_names
@@ -43,7 +43,7 @@ class MRELBP(Local, kind="mrelbp"):
         return len(_RADII) * _BINS
 
     def _needs(self) -> Needs:
-        return Needs(margin=8, smallest=(17, 17), halo=Halo(8 + 4))
+        return Needs(margins=Reach.of(8), smallest=(17, 17), halo=Halo(8 + 4))
 
     def bin_names(self) -> list[str]:
         labels = label_names("riu2", 8)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.passes import RunContext
-from fastlbp._core.run.stacks import Floats, Halo, ImageStack
+from fastlbp._core.run.stacks import Floats, Halo, ImageStack, Reach
 from fastlbp._io.images.colour import channels_to_grey
 from fastlbp._validation.arguments import check_real
 from fastlbp._validation.images import Needs
@@ -31,7 +31,7 @@ def _both(a: Needs, b: Needs) -> Needs:
         )
     return a._replace(
         is_rgb=a.is_rgb or b.is_rgb,
-        margin=max(a.margin, b.margin),
+        margins=Reach.farthest([a.margins, b.margins]),
         smallest=(max(a.smallest[0], b.smallest[0]), max(a.smallest[1], b.smallest[1])),
         halo=Halo(*map(max, a.halo, b.halo)),  # type: ignore[arg-type]
         pads_with_zero=a.pads_with_zero or b.pads_with_zero,

@@ -91,7 +91,7 @@ class _Quantized(OnRing):
 
 @lru_cache(maxsize=16)
 def _census(descriptor: _Quantized, pixel_type: PixelType) -> Schedule:
-    return Schedule([stages.count(descriptor.grades(pixel_type), _GRADES, descriptor.needs.margin)])
+    return Schedule([stages.count(descriptor.grades(pixel_type), _GRADES, descriptor.needs.margins)])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +116,7 @@ class VAR(_Quantized, kind="var"):
         return [f"var{number}" for number in range(self.bins)]
 
     def histograms(self, pixel_type: PixelType) -> list[Histogram]:
-        return [Histogram(stages.count(self._contrast_bins(pixel_type), self.bins, self.needs.margin))]
+        return [Histogram(stages.count(self._contrast_bins(pixel_type), self.bins, self.needs.margins))]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -145,4 +145,4 @@ class LBPVAR(_Quantized, kind="lbpvar"):
 
     def histograms(self, pixel_type: PixelType) -> list[Histogram]:
         both = stages.joint(self.labels(pixel_type, self.mapping), self._contrast_bins(pixel_type), self.bins)
-        return [Histogram(stages.count(both, self.size, self.needs.margin))]
+        return [Histogram(stages.count(both, self.size, self.needs.margins))]

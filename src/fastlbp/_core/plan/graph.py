@@ -13,7 +13,7 @@ from typing import NamedTuple
 from fastlbp._core.kernels.definitions import PixelType, PlaneType
 from fastlbp._core.kernels.signature import Signature
 from fastlbp._core.platform.dispatch import stage_kernels
-from fastlbp._core.run.stacks import Floats
+from fastlbp._core.run.stacks import Floats, Reach
 
 _LABEL_BYTES = {
     PlaneType.LABEL8: 1,
@@ -50,7 +50,7 @@ class Plane(NamedTuple):
     parameters: tuple[int, ...]
     table: bytes
     layers: int
-    reach: tuple[int, ...]
+    reach: tuple[Reach, ...]
     work_bytes: int
     cost: float
     statistic: Statistic | None
@@ -63,7 +63,7 @@ class Plane(NamedTuple):
         pixel_type: PixelType | None = None,
         table: bytes = b"",
         layers: int = 1,
-        reach: tuple[int, ...] = (),
+        reach: tuple[int | Reach, ...] = (),
         work_bytes: int = 0,
         cost: float = 0.03,
         statistic: Statistic | None = None,
@@ -79,7 +79,7 @@ class Plane(NamedTuple):
             Constant data for the kernel.
         layers : int
             For a code: one for each 32 bits.
-        reach : tuple of int
+        reach : tuple of int or Reach
             How far from its own pixel the kernel reads each input. It is 0 for those left out.
         work_bytes : int
             Private room for the kernel.
@@ -93,8 +93,9 @@ class Plane(NamedTuple):
         if signature.output is None:
             raise TypeError(f"{kernel} is a sink, so it makes a Reduction and not a Plane")
         output = PlaneType.CODE_WORDS if layers > 1 else signature.output
+        reaches = tuple(map(Reach.of, reach))
         return cls(
-            kernel, pixel_type, output, inputs, ordered, table, layers, reach, work_bytes, cost, statistic
+            kernel, pixel_type, output, inputs, ordered, table, layers, reaches, work_bytes, cost, statistic
         )
 
     @property
@@ -123,14 +124,14 @@ class Plane(NamedTuple):
         return self.inputs[0].source if self.inputs else self
 
     @property
-    def reads(self) -> Iterator[tuple[Plane, int]]:
+    def reads(self) -> Iterator[tuple[Plane, Reach]]:
         """Each input, and how far from its own pixel the kernel reads it."""
-        return zip(self.inputs, chain(self.reach, repeat(0)), strict=False)
+        return zip(self.inputs, chain(self.reach, repeat(Reach.of(0))), strict=False)
 
     @property
-    def extent(self) -> int:
+    def extent(self) -> Reach:
         """How far from its own pixel the image affects it."""
-        return max((reach + plane.extent for plane, reach in self.reads), default=0)
+        return Reach.farthest(reach.plus(plane.extent) for plane, reach in self.reads)
 
 
 class Reduction(NamedTuple):
@@ -140,7 +141,7 @@ class Reduction(NamedTuple):
     inputs: tuple[Plane, ...]
     parameters: tuple[int, ...]
     width: int
-    margin: int
+    margin: Reach
     exact: bool
     statistic: Statistic | None
 
@@ -150,7 +151,7 @@ class Reduction(NamedTuple):
         kernel: str,
         *inputs: Plane,
         width: int,
-        margin: int,
+        margin: int | Reach,
         exact: bool = False,
         statistic: Statistic | None = None,
         **parameters: int,
@@ -161,7 +162,7 @@ class Reduction(NamedTuple):
         ----------
         width : int
             The number of sums.
-        margin : int
+        margin : int or Reach
             Pixels this near the image's edge are not counted.
         exact : bool
             The sums are whole numbers, so the order in which they are added does not matter.
@@ -171,7 +172,7 @@ class Reduction(NamedTuple):
         signature, ordered = _checked(kernel, inputs[0].pixel_type, inputs, parameters)
         if signature.output is not None:
             raise TypeError(f"{kernel} is not a sink, so it makes a Plane and not a Reduction")
-        return cls(kernel, inputs, ordered, width, margin, exact, statistic)
+        return cls(kernel, inputs, ordered, width, Reach.of(margin), exact, statistic)
 
 
 class Statistic(NamedTuple):

@@ -10,7 +10,8 @@ from fastlbp._core.kernels.definitions import STAGE_LIMITS, Border
 from fastlbp._core.plan.graph import Plane, Reduction, Statistic
 from fastlbp._core.platform.dispatch import stage_kernels
 from fastlbp._core.run.driver import Program
-from fastlbp._core.run.passes import Pass
+from fastlbp._core.run.passes import Pass, Sink
+from fastlbp._core.run.stacks import Reach
 
 _SLACK = 1024  # bytes around a plane, for vectors that start or end outside it
 _MEMORY_BOUND = 0.1  # nanoseconds a pixel: a program that costs less waits for memory, not for arithmetic
@@ -113,7 +114,7 @@ def build_pass(reductions: Sequence[Reduction]) -> Pass:
     beyond = dict.fromkeys(planes, 0)
     for plane in reversed(planes):
         for source, reach in plane.reads:
-            beyond[source] = max(beyond[source], beyond[plane] + reach)
+            beyond[source] = max(beyond[source], beyond[plane] + reach.in_plane)
     cost = sum(plane.cost for plane in planes)
     halo, exact = max(beyond.values()), all(reduction.exact for reduction in reductions)
     scratch = _Scratch(halo, _tile_shape(halo, cost, exact))
@@ -146,16 +147,21 @@ def build_pass(reductions: Sequence[Reduction]) -> Pass:
         )
         for plane in planes
     ]
-    sinks, column, sink_room = [], 0, scratch.sinks()
+    sinks, outlines, column, sink_room = [], [], 0, scratch.sinks()
     for reduction in reductions:
+        extent = Reach.farthest(plane.extent for plane in reduction.inputs)
+        source = reduction.inputs[0].source
         sinks.append({
             "stage": stage(reduction, work=sink_room),
             "column": column,
-            "margin": reduction.margin,
-            "reach": max(plane.extent for plane in reduction.inputs),
-            "marks": rooms[reduction.inputs[0].source],
+            "row_margin": reduction.margin.rows,
+            "column_margin": reduction.margin.columns,
+            "row_reach": extent.rows,
+            "column_reach": extent.columns,
+            "marks": rooms[source],
         })  # fmt: skip
-        column += 1 + reduction.width
+        own = slice(column, column := column + 1 + reduction.width)
+        outlines.append(Sink(own, reduction.margin, extent, source.parameter("border") == Border.WRAP))
     program = Program(
         stages,
         sinks,
@@ -163,11 +169,11 @@ def build_pass(reductions: Sequence[Reduction]) -> Pass:
         tile_height=scratch.height,
         tile_width=scratch.width,
         halo=scratch.halo,
-        margin=min(reduction.margin for reduction in reductions),
+        row_margin=min(reduction.margin.rows for reduction in reductions),
+        column_margin=min(reduction.margin.columns for reduction in reductions),
         scratch_bytes=scratch.size,
         columns=column,
         statistics=len(statistics),
         cost=cost + 0.2 * len(reductions),
     )
-    borders = [plane.parameter("border") for plane in planes if plane.kernel == "load_pixels"]
-    return Pass(program, exact=exact, wraps=Border.WRAP in borders)
+    return Pass(program, outlines, exact=exact)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlbp._core.kernels.definitions import NEIGHBOUR
+from fastlbp._core.run.stacks import Reach
 
 LARGEST_DENOMINATOR = 32_764  # times a 16-bit difference, it still fits 32 bits
 
@@ -18,14 +19,31 @@ SHARED_DENOMINATOR = 13_860
 Offset = tuple[int, int]  # row, column
 
 
+class Radii(NamedTuple):
+    """The radius in pixels along each axis. A ring lies in one slice; `slices` is that of the rings that cross it."""
+
+    slices: float
+    rows: float
+    columns: float
+
+
 class Ring(NamedTuple):
+    """Samples on a circle, or on an ellipse whose radius is (rows, columns)."""
+
     points: int
-    radius: float
+    radius: float | tuple[float, float] | Radii
     sampling: str
 
     @property
-    def margin(self) -> int:
-        return math.ceil(self.radius)
+    def radii(self) -> Radii:
+        if isinstance(self.radius, Radii):
+            return self.radius
+        rows, columns = self.radius if isinstance(self.radius, tuple) else (self.radius, self.radius)
+        return Radii(max(rows, columns), rows, columns)
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(*map(math.ceil, self.radii))
 
 
 class GridRing(NamedTuple):
@@ -67,12 +85,13 @@ def _fractions(weights: list[float]) -> list[int]:
 
 
 @lru_cache(maxsize=1024)
-def _first_octant(turn: Fraction, radius: float, sampling: str) -> _Sample:
+def _first_octant(turn: Fraction, north_radius: float, east_radius: float, sampling: str) -> _Sample:
     """The sample at most an eighth of a turn from east. Its taps are (north, east)."""
     if sampling == "square":
-        return _Sample({(int(8 * turn * int(radius)), int(radius)): 1})
-    east = _snap(radius * math.cos(math.tau * turn))
-    north = east if turn == Fraction(1, 8) else _snap(radius * math.sin(math.tau * turn))
+        return _Sample({(int(8 * turn * int(north_radius)), int(east_radius)): 1})
+    cosine = math.cos(math.tau * turn)
+    sine = cosine if turn == Fraction(1, 8) else math.sin(math.tau * turn)
+    north, east = _snap(north_radius * sine), _snap(east_radius * cosine)
     if sampling == "nearest":
         return _Sample({(int(north + 0.5), int(east + 0.5)): 1})
     taps = _bilinear(north, east)
@@ -89,7 +108,9 @@ def _sample(ring: Ring, p: int) -> _Sample:
     south, turn = turn > Fraction(1, 2), min(turn, 1 - turn)
     west, turn = turn > Fraction(1, 4), min(turn, Fraction(1, 2) - turn)
     steep, turn = turn > Fraction(1, 8), min(turn, Fraction(1, 4) - turn)
-    sample = _first_octant(turn, ring.radius, ring.sampling)
+    _, rows, columns = ring.radii
+    north_radius, east_radius = (columns, rows) if steep else (rows, columns)
+    sample = _first_octant(turn, north_radius, east_radius, ring.sampling)
     weights = {}
     for tap, weight in sample.weights.items():
         north, east = tap[::-1] if steep else tap
@@ -113,7 +134,7 @@ def neighbour_table(ring: Ring) -> bytes:
         total = sum(weights.values())
         top, left = (min(axis) for axis in zip(*weights, strict=True))
         if total > 1:  # all four pixels are read, so none may lie past the margin
-            top, left = (min(corner, max(ring.margin, 1) - 1) for corner in (top, left))
+            top, left = min(top, max(ring.reach.rows, 1) - 1), min(left, max(ring.reach.columns, 1) - 1)
         cell = [weights.get((top + down, left + right), 0) for down in (0, 1) for right in (1, 0)]
         entry = table[p]
         entry["row"], entry["column"], entry["weights"], entry["total"] = top, left, cell, total
@@ -125,7 +146,7 @@ def neighbour_table(ring: Ring) -> bytes:
 
 def nearby_factor(ring: Ring) -> int | None:
     """The factor of nearby.pxd, if the ring is (8, 1) and one gives exactly the codes of its weights."""
-    if (ring.points, ring.radius) != (8, 1):
+    if (ring.points, ring.radii.rows, ring.radii.columns) != (8, 1, 1):
         return None
     weights, sums = _sample(ring, 1).weights, np.arange(-510, 511)
     beside, corner = weights.get((0, 1), 0), weights[-1, 1]

@@ -16,5 +16,6 @@ def run(
     out: NDArray[Any] | None = None,
     out_missing: NDArray[np.bool_] | None = None,
     corner: tuple[int, ...] = (0, 0),
+    joined: bool = ...,
 ) -> bool: ...
 def add_ranges(cells: Floats, ranges: Spans, sums: NDArray[np.float64], exact: bool) -> None: ...

@@ -44,7 +44,7 @@ cdef const Span* spans_of(axis, Span* whole, Py_ssize_t size, Py_ssize_t* count)
 
 
 cdef int describe(Job* job, Span* wholes, stack) except -1:
-    cdef View images = view_of(stack.pixels), masks = view_of(stack.mask), ids
+    cdef View images = view_of(stack.pixels), masks = view_of(stack.mask), ids, regions
     cdef View missing = view_of(missing_pixels(stack.pixels))
     job.missing, job.missing_step = missing.raster, missing.step
     job.images, job.image_step = images.raster, images.step
@@ -56,8 +56,8 @@ cdef int describe(Job* job, Span* wholes, stack) except -1:
     job.column_spans = spans_of(stack.columns, &wholes[1], job.width, &job.column_count)
     job.roi_count = job.row_count * job.column_count
     if stack.regions is not None:
-        ids = view_of(stack.region_ids)
-        job.regions = view_of(stack.regions).raster
+        ids, regions = view_of(stack.region_ids), view_of(stack.regions)
+        job.regions, job.region_step = regions.raster, regions.step
         job.region_ids, job.roi_count = <uint64_t*>ids.raster.data, ids.width
     return 0
 
@@ -76,15 +76,16 @@ cdef Raster map_raster(array, corner) except *:
 
 def run(
     Program program, list stacks, totals, statistics, int threads, bint pooled=False, out=None, out_missing=None,
-    corner=(0, 0),
+    corner=(0, 0), bint joined=False,
 ):
     """Add each ROI's sums to its row of `totals`, and say whether a NaN or an infinity was met.
 
     The stacks' ROIs follow each other in `totals` and `statistics`, which are contiguous float64. A map goes
     to `out`, whose first item belongs to the pixel at `corner`. `out_missing` has the same layout and starts out
-    true; it becomes false for each item that no missing pixel affects.
+    true; it becomes false for each item that no missing pixel affects. If `joined`, the images of each stack are
+    slices of a volume, and share their ROIs.
     """
-    cdef Py_ssize_t count = len(stacks), first = 0, i
+    cdef Py_ssize_t count = len(stacks), map_step = view_of(out).step, first = 0, i
     cdef double* all_totals = <double*>view_of(totals, PyBUF_WRITABLE).raster.data
     cdef double* all_statistics = <double*>view_of(statistics).raster.data
     cdef Raster map_out = map_raster(out, corner), map_missing = map_raster(out_missing, corner)
@@ -96,9 +97,10 @@ def run(
         for i in range(count):
             describe(&jobs[i], <Span*>(jobs + count) + 2 * i, stacks[i])
             jobs[i].map, jobs[i].map_missing = map_out, map_missing
+            jobs[i].map_step, jobs[i].joined = map_step, joined
             jobs[i].totals = all_totals + (0 if pooled else first * program.plan.columns)
             jobs[i].statistics = all_statistics + first * program.plan.statistics
-            first += jobs[i].count * jobs[i].roi_count
+            first += (1 if joined else jobs[i].count) * jobs[i].roi_count
         with nogil:
             outcome = drive(&program.plan, jobs, count, threads, pooled, check_signals)
     finally:

@@ -7,7 +7,7 @@ sum depends on which thread ran what.
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
-from fastlbp._core.run.job cimport Job, Plan, Sink
+from fastlbp._core.run.job cimport Job, Plan, Sink, first_roi
 from fastlbp._core.platform.machine cimport for_each, waking_nanoseconds
 from fastlbp._core.run.spans cimport Run, advance, before
 from fastlbp._core.kernels.tile cimport Stage, round_up
@@ -36,8 +36,8 @@ cdef class Program:
         self.tables = tables  # the stages point into them
         self.plan = Plan(
             self.stages, len(stages), self.sinks, len(sinks), sizes["tile_height"], sizes["tile_width"],
-            sizes["halo"], sizes["margin"], sizes["scratch_bytes"], sizes["columns"], sizes["statistics"],
-            sizes["cost"])
+            sizes["halo"], sizes["row_margin"], sizes["column_margin"], sizes["scratch_bytes"], sizes["columns"],
+            sizes["statistics"], sizes["cost"])
 
     @property
     def halo(self):
@@ -143,13 +143,13 @@ cdef void add_unit(
 ) noexcept nogil:
     cdef Py_ssize_t width = slab.plan.columns
     cdef Py_ssize_t across = job.roi_count if job.regions.data else columns.last - columns.first
-    cdef double* totals = job.totals + (image * job.roi_count + rows.first * job.column_count + columns.first) * width
+    cdef double* totals = job.totals + (first_roi(job, image) + rows.first * job.column_count + columns.first) * width
     cdef Entry* entry = &slab.entries[slab.count]
     slab.count += 1
     slab.nanoseconds += slab.plan.cost * (rows.stop - rows.start + 4) * (columns.stop - columns.start + 16)
     entry.unit = Unit(job, image, rows[0], columns[0], totals, job.column_count, width)
     entry.home, entry.size = NULL, (rows.last - rows.first) * across * width
-    if slab.pool or not (rows.shared or columns.shared):
+    if slab.pool or not (rows.shared or columns.shared or job.joined):
         return
     if entry.size > UNIT_PRIVATE:
         slab.serial = True
@@ -160,8 +160,9 @@ cdef void add_unit(
 
 cdef Outcome add_job(Slab* slab, const Job* job, SignalCheck check_signals) except RAISED nogil:
     cdef const Plan* plan = slab.plan
-    cdef Run all_rows = Run(plan.margin, job.height - plan.margin, 0, job.row_count, False, False), rows
-    cdef Run all_columns = Run(plan.margin, job.width - plan.margin, 0, job.column_count, False, False), columns
+    cdef Run all_rows = Run(plan.row_margin, job.height - plan.row_margin, 0, job.row_count, False, False), rows
+    cdef Run all_columns = Run(plan.column_margin, job.width - plan.column_margin, 0, job.column_count, False, False)
+    cdef Run columns
     # Merging a unit should cost far less than coding it.
     cdef Py_ssize_t growth = 1 if plan.columns * (job.roi_count if job.regions.data else 1) <= 4096 else 4, image
     cdef Outcome outcome

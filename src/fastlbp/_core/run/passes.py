@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run import binding
 from fastlbp._core.run.driver import Program
 from fastlbp._core.run.lazy import PIECE, missing_pixels, pieces
-from fastlbp._core.run.stacks import Axis, Floats, Halo, ImageStack, Spans
+from fastlbp._core.run.stacks import Axis, Floats, Halo, ImageStack, Reach, Spans
 
 TABLE_ITEMS = 1 << 20  # callers divide their work so that a table of totals holds about this many
 
@@ -66,13 +66,24 @@ def _clipped(axis: Axis, piece: slice) -> tuple[slice, Axis]:
     return some, Axis.of(spans[some])
 
 
+class Sink(NamedTuple):
+    """Where one reduction of a pass keeps its totals, and which pixels it leaves out."""
+
+    columns: slice
+    margin: Reach  # those this near the edge
+    extent: Reach  # and those this near a missing pixel
+    wraps: bool
+
+
 class Pass:
     """Reductions that are taken together, in one run over the pixels."""
 
-    def __init__(self, program: Program, *, exact: bool, wraps: bool) -> None:
-        self.program, self.columns = program, program.columns
+    def __init__(self, program: Program, sinks: list[Sink], *, exact: bool) -> None:
+        self.program, self.columns, self.sinks = program, program.columns, sinks
         self.exact = exact  # every sum is a whole number
-        self.halo = Halo(program.halo, wraps)
+        # A piece of an image must hold the margin too, or its own edge would be taken for the image's.
+        self.reach = Reach.farthest(reach for sink in sinks for reach in (sink.margin, sink.extent))
+        self.halo = Halo(self.reach.in_plane, any(sink.wraps for sink in sinks))
 
     def _axes_to_cut(self, rows: Axis, columns: Axis) -> tuple[bool, bool]:
         return axes_cut_into_cells(_cells_per_span(rows), _cells_per_span(columns), self.columns)
@@ -171,16 +182,19 @@ class Pass:
         return totals.sum(axis=0, keepdims=True) if pooled else totals
 
     def draw(
-        self, stack: ImageStack, out: NDArray[Any], margin: int, context: RunContext
+        self, stack: ImageStack, out: NDArray[Any], margin: Reach, context: RunContext
     ) -> NDArray[np.bool_] | None:
         """Run a pass whose one sink stores a map. If pixels are missing, returns the items that they affect."""
-        counted, missing = np.zeros(1), None
+        counted, missing, corner = np.zeros(1), None, (margin.rows, margin.columns)
         if stack.in_memory and missing_pixels(stack.pixels) is None:
-            self._drive([stack], counted, None, context, out=out, corner=(margin, margin))
+            self._drive([stack], counted, None, context, out=out, corner=corner)
             return None
         for down in pieces(0, out.shape[0]):
             for across in pieces(0, out.shape[1]):
-                axes = (Axis.of([[margin + some.start, margin + some.stop]]) for some in (down, across))
+                axes = (
+                    Axis.of([[first + some.start, first + some.stop]])
+                    for first, some in zip(corner, (down, across), strict=True)
+                )
                 piece = stack.within(*axes).loaded(self.halo)
                 where = {"out": out[down, across], "corner": tuple(axis.extent[0] for axis in piece.axes)}
                 if missing_pixels(piece.pixels) is not None:

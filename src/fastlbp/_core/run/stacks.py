@@ -5,7 +5,7 @@ An ROI is a whole image, a window, a cell of a grid, or a labelled region.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -17,6 +17,29 @@ from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, concatenate, miss
 
 Floats = NDArray[np.float64]
 Spans = NDArray[np.int64]  # (n, 2): start and stop
+
+
+class Reach(NamedTuple):
+    """A distance in pixels along each axis. `slices` matters only where the image is a slice of a volume."""
+
+    slices: int
+    rows: int
+    columns: int
+
+    @classmethod
+    def of(cls, distance: int | Reach) -> Reach:
+        return distance if isinstance(distance, Reach) else cls(distance, distance, distance)
+
+    @classmethod
+    def farthest(cls, reaches: Iterable[Reach]) -> Reach:
+        return cls(*(max(along) for along in zip(cls.of(0), *reaches, strict=True)))
+
+    @property
+    def in_plane(self) -> int:
+        return max(self.rows, self.columns)
+
+    def plus(self, other: Reach) -> Reach:
+        return Reach(self.slices + other.slices, self.rows + other.rows, self.columns + other.columns)
 
 
 class Axis(NamedTuple):

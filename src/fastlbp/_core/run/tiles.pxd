@@ -2,7 +2,7 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
-from fastlbp._core.run.job cimport Job, Plan, Sink
+from fastlbp._core.run.job cimport Job, Plan, Sink, first_roi
 from fastlbp._core.run.spans cimport Run
 from fastlbp._core.kernels.tile cimport Patch, Raster, SinkKernel, StageKernel, Tile, round_up
 
@@ -87,7 +87,7 @@ cdef inline Patch patch_for(const Plan* plan, const Unit* unit, Py_ssize_t local
     cdef Patch patch
     patch.counted = NULL
     patch.totals = unit.totals + local * unit.roi_step
-    patch.statistics = unit.job.statistics + (unit.image * unit.job.roi_count + roi) * plan.statistics
+    patch.statistics = unit.job.statistics + (first_roi(unit.job, unit.image) + roi) * plan.statistics
     return patch
 
 
@@ -139,7 +139,7 @@ cdef inline Py_ssize_t find_regions(
     cdef const char* row
     cdef Patch patch
     for y in range(tile.height):
-        row = row_of(regions, tile, y)
+        row = row_of(regions, tile, y) + unit.image * unit.job.region_step
         if y and step == regions.itemsize and memcmp(row, row - regions.row_step, width * step) == 0:
             for x in range(above, count):
                 space.patches[x].height += 1
@@ -171,13 +171,13 @@ cdef inline void leave_out_missing(
     const Sink* sink, const Tile* tile, const uint8_t* mask, uint8_t* clean
 ) noexcept nogil:
     """The mask, less the pixels that have a missing one within the sink's reach."""
-    cdef Py_ssize_t reach = sink.reach, end = tile.width + reach, y, x, start, left, right, near
+    cdef Py_ssize_t reach = sink.column_reach, end = tile.width + reach, y, x, start, left, right, near
     cdef const uint8_t* marks
     if mask:
         memcpy(clean, mask, tile.area)
     else:
         memset(clean, 1, tile.area)
-    for y in range(-reach, tile.height + reach):
+    for y in range(-sink.row_reach, tile.height + sink.row_reach):
         marks = <uint8_t*>tile.scratch + sink.marks + y * tile.pitch
         x = -reach
         while memchr(marks + x, 1, end - x):
@@ -185,14 +185,14 @@ cdef inline void leave_out_missing(
             while x < end and marks[x]:
                 x += 1
             left, right = max(start - reach, 0), min(x + reach, tile.width)
-            for near in range(max(y - reach, 0), min(y + reach + 1, tile.height)):
+            for near in range(max(y - sink.row_reach, 0), min(y + sink.row_reach + 1, tile.height)):
                 memset(clean + near * tile.stride + left, 0, right - left)
 
 
 cdef inline void run_sink(const Sink* sink, const Tile* tile, const uint8_t* counted) noexcept nogil:
     """Hand the sink each patch, less the margin of the image, and count the pixels that it gets."""
-    cdef Py_ssize_t top = sink.margin - tile.top, bottom = tile.image_height - sink.margin - tile.top
-    cdef Py_ssize_t left = sink.margin - tile.left, right = tile.image_width - sink.margin - tile.left
+    cdef Py_ssize_t top = sink.row_margin - tile.top, bottom = tile.image_height - sink.row_margin - tile.top
+    cdef Py_ssize_t left = sink.column_margin - tile.left, right = tile.image_width - sink.column_margin - tile.left
     cdef Py_ssize_t i, pixels
     cdef const Patch* whole
     cdef Patch patch
@@ -233,6 +233,7 @@ cdef inline void run_tile(
     tile.image.data += unit.image * job.image_step
     tile.missing.data += unit.image * job.missing_step
     tile.map, tile.map_missing = job.map, job.map_missing
+    tile.map.data += unit.image * job.map_step
     tile.map_written, tile.has_missing, tile.has_nonfinite = False, False, False
 
     if masks.data:
