@@ -11,30 +11,19 @@ import time
 import numpy as np
 import pytest
 import tifffile
+from command_line import run_fixture  # noqa: F401
 from PIL import Image
 
 import fastlbp as fl
 from fastlbp.cli import main
 from fastlbp.samples import texture
 
-CLASSES = ["=canvas", "cloud", "spots"]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """In a folder with the data set `set`. Gives the exit status, the output and the errors."""
-    monkeypatch.chdir(tmp_path)
-    for label in CLASSES:
-        (tmp_path / "set" / label).mkdir(parents=True)
-        for seed in range(5):
-            Image.fromarray(texture(label.lstrip("="), 64, seed=seed)).save(f"set/{label}/{seed}.png")
-    return lambda line: (main(line.split()), *capsys.readouterr())
-
 
 def test_demo_prints_measured_accuracy(run):
     status, out, _ = run("demo")
     assert status == 0
     assert float(re.search(r"lbpv-gm +([\d.]+)%", out)[1]) > 90
+    assert float(re.search(r"multiscale +([\d.]+)% .* learned", out)[1]) > 90
 
 
 def test_info(run):
@@ -132,7 +121,7 @@ def test_a_stopped_extraction_resumes_to_the_same_file(run, tmp_path, stop, opti
     with subprocess.Popen(
         [sys.executable, "-c", program, *line.split()], stderr=subprocess.DEVNULL
     ) as process:
-        while process.poll() is None and not (journal.exists() and journal.stat().st_size > 100_000):
+        while process.poll() is None and not (journal.exists() and journal.stat().st_size > 500_000):
             time.sleep(0.001)
         process.send_signal(stop)
     assert process.returncode in (130, -signal.SIGKILL)
@@ -146,6 +135,25 @@ def test_a_stopped_extraction_resumes_to_the_same_file(run, tmp_path, stop, opti
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
+        ("", "COMMAND"),
+        ("classify set", "invalid choice"),
+        ("extract set", "--output"),
+        ("extract set -o out.npz --window big", "positive size"),
+        ("extract set -o out.npz --colour", "unrecognized"),
+        ("extract set -o out.npz -d lbp -d mbp", "lbp+mbp"),
+        ("train set -o model.npz -d multiscale -d lbp", "only once"),
+        ("extract set -o out.npy --counts", "only the features"),
+        ("extract set -o out.npz --page -1", "page"),
+        ("extract set -o out.npz --labels none.png", "none.png"),
+        ("extract set -o out.npz --window 8 --labels set/cloud/0.png", "not both"),
+        ("extract set -o out.npz --labels a.png --labels b.png", "each of the 15 images"),
+        ("train set -o model.npz --step 4", "--window"),
+        ("train set -o model.npz --level 1", "--labels"),
+        ("train set set -o model.npz", "one data set"),
+        ("train set/cloud/0.png --labels set/cloud/1.png -o set/cloud/1.png", "also an input"),
+        ("evaluate set -d lbp -d hog", "hog"),
+        ("evaluate set --method deep", "invalid choice"),
+        ("search set/cloud/0.png set", "features"),
         ("evaluate nowhere", "nowhere"),
         ("evaluate set -d lbp:0", "points"),
         ("evaluate set -d hog", "hog"),

@@ -11,7 +11,11 @@ from PIL import Image
 
 import fastlbp as fl
 import fastlbp.dask as lazy
-from fastlbp._extract.cluster import feature_batches, window_bands
+from fastlbp._extract.cluster import connected
+from fastlbp._extract.file_rows import DividedRows, ImageRows
+from fastlbp._extract.image_files import ImageFiles
+from fastlbp._extract.layouts import Division
+from fastlbp._extract.runner import Runner
 from fastlbp.cli import main
 
 RNG = np.random.default_rng(0)
@@ -98,29 +102,38 @@ def test_lazy_arrays_on_a_cluster(cluster, files):
     assert np.array_equal(windows, fl.window_histograms(WIDE, fl.CLBP(), 20))
 
 
-def test_bands_of_windows(cluster, files):
-    [(rows, _, band, _)] = window_bands(files[0], fl.LBPV(), 24, 10, None, 2, cluster.scheduler_address, None)
-    assert rows == slice(2, 7)
-    assert np.array_equal(band, fl.window_histograms(IMAGE, fl.LBPV(), 24, step=10)[2:])
+def test_bands_of_windows_from_the_middle_of_a_row(cluster, files, monkeypatch):
+    monkeypatch.setattr("fastlbp._extract.layouts._TASK_ITEMS", 200)
+    runner = Runner(fl.LBPV())
+    with connected(cluster.scheduler_address) as remote:
+        job = DividedRows(
+            ImageFiles(files[:1]), runner, remote, Division(runner.descriptor.needs, (24, 24), (10, 10))
+        )
+        bands = [band.unwrap().features for band in job.rows_from(19)]
+    assert list(map(len, bands)) == [13, 16, 8]
+    expected = fl.window_histograms(IMAGE, fl.LBPV(), 24, step=10).reshape(-1, 10)[19:]
+    assert np.array_equal(np.concatenate(bands), expected)
 
 
 def test_batches_outlive_a_missing_file_and_a_killed_worker(cluster, files):
-    batches = feature_batches(["missing.png", *files], fl.LBPV(), None, cluster.scheduler_address, None)
-    assert isinstance(next(batches).error, FileNotFoundError)
-    done = [next(batches) for _ in range(5)]
-    with distributed.Client(cluster, set_as_default=False) as client:
-        os.kill(min(client.run(os.getpid).values()), 9)
-    done = [some._replace(result=some.result.features) for some in (*done, *batches)]
+    with connected(cluster.scheduler_address) as remote:
+        batches = ImageRows(ImageFiles(["missing.png", *files]), Runner(fl.LBPV()), remote).rows_from(0)
+        assert isinstance(next(batches).error, FileNotFoundError)
+        done = [next(batches) for _ in range(5)]
+        with distributed.Client(cluster, set_as_default=False) as client:
+            os.kill(min(client.run(os.getpid).values()), 9)
+        done += batches
+    done = [some._replace(result=some.result.features) for some in done]
     assert np.array_equal(np.concatenate([some.unwrap() for some in done]), fl.extract(files, fl.LBPV()))
 
 
-def test_a_scheduler_that_does_not_answer(monkeypatch):
+def test_a_scheduler_that_does_not_answer(files, monkeypatch):
     monkeypatch.setattr("fastlbp._extract.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ConnectionError, match="did not answer"):
-            next(feature_batches(["a.png"], fl.LBP(), None, address, None))
+            fl.extract_to_file(files, fl.LBP(), "out.npz", scheduler=address)
 
 
 def test_a_zarr_array_and_a_file_too_large_to_read_whole(tmp_path):
@@ -137,3 +150,16 @@ def test_the_command_line(cluster, files, windows):
     assert not main([*command, "-o", "here.npy"])
     assert not main([*command, "-o", "there.npy", "--scheduler", cluster.scheduler_address])
     assert np.array_equal(np.load("here.npy"), np.load("there.npy"))
+
+
+@pytest.mark.parametrize("rows", ["", "--window 24", "--labels cells.npy", "--labels cells.npy --page 0"])
+def test_a_cohort_on_a_cluster_gives_the_same_file(cluster, files, tmp_path, rows):
+    np.save("cells.npy", IMAGE // 40)
+    np.save("mask.npy", MASK)
+    np.save("empty.npy", MASK & False)
+    (tmp_path / "cohort.csv").write_text("path,mask\n0.png,mask.npy\n0.png,empty.npy\nnone.png,\n0.png,\n")
+    command = f"extract cohort.csv -d lbpv:8,1 {rows} -o".split()
+    assert main([*command, "here.npz"]) == 1
+    assert main([*command, "there.npz", "--scheduler", cluster.scheduler_address]) == 1
+    assert (tmp_path / "here.npz").read_bytes() == (tmp_path / "there.npz").read_bytes()
+    assert fl.load_features("there.npz").ok[[0, -1]].all()

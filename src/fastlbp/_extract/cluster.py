@@ -1,24 +1,36 @@
-"""Stream features from a Dask cluster whose workers see our files: in input order, and in bounded memory."""
+"""Run tasks on a Dask cluster whose workers see our files: in input order, and in bounded memory."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any
+import pkgutil
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
-from fastlbp._core.run.lazy import PIECE, pieces
+from fastlbp._core.platform.info import info
+from fastlbp._core.run.lazy import pieces
 from fastlbp._core.run.passes import TABLE_ITEMS
-from fastlbp._core.run.stacks import ImageStack
-from fastlbp._extract.batches import BatchResult
 from fastlbp._extract.ordering import running_ahead
-from fastlbp._extract.runner import Measured, Runner, WindowBlock
-from fastlbp._extract.windows import Windows
 from fastlbp._io.extras import require
-from fastlbp._validation.aliases import Size
-from fastlbp._validation.images import image_stack, is_path
+from fastlbp._validation.images import is_path
 from fastlbp.descriptors import Descriptor
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 10
+ANSWER_SECONDS = 60  # A scheduler that is silent for this long counts as lost.
+CHECK_SECONDS = 1  # between two looks at the cluster's workers
+
+# The scheduler and each worker are asked for this by name, which needs only the standard library on their side.
+VERSION = info()["version"]
+_VERSION_NAME = f"{__name__}:VERSION"
+
+
+class ClusterError(ConnectionError):
+    """The cluster cannot do the job. It is no fault of any file."""
 
 
 def absolute(image: Any) -> Any:
@@ -31,78 +43,133 @@ def groups(count: int, descriptor: Descriptor) -> Iterator[slice]:
     return pieces(0, count, max(min(count // 16, 256, TABLE_ITEMS // descriptor.size), 1))
 
 
-def _connect(scheduler: str) -> Any:
-    distributed = require("distributed", "dask", "running on a cluster")
+def _check_version(member: str, answer: object) -> None:
+    """`answer` is the version that a scheduler or a worker gave, or its error."""
+    if answer != VERSION:
+        found = f"it has {answer}" if isinstance(answer, str) else answer
+        raise ClusterError(f"the Dask {member} lacks fastlbp {VERSION} ({found}); install that version there")
+
+
+class Cluster:
+    """A connection to a Dask scheduler. Whatever goes wrong with the cluster itself is a `ClusterError`."""
+
+    def __init__(self, scheduler: str) -> None:
+        self._distributed = require("distributed", "dask", "running on a cluster")
+        self._address = scheduler
+        self._threads: dict[str, int] = {}  # of each worker that is known to have fastlbp
+        self._next_check, self._has_warned = 0.0, False
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", self._distributed.versions.VersionMismatchWarning)
+                self._client = self._distributed.Client(
+                    scheduler, timeout=CONNECT_SECONDS, set_as_default=False
+                )
+        except Exception as error:  # Dask raises many kinds, depending on what is at the address.
+            raise ClusterError(
+                f"scheduler must be the address of a running Dask scheduler, as `dask scheduler` prints it; "
+                f"{scheduler!r} did not answer ({error})"
+            ) from error
+
+    def close(self) -> None:
+        with suppress(OSError):  # A lost scheduler does not answer our farewell.
+            self._client.close(timeout=CONNECT_SECONDS)
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Around a request to the scheduler. Dask's error depends on the moment at which it was lost."""
+        try:
+            yield
+        except ClusterError:
+            raise
+        except Exception as error:
+            raise ClusterError(
+                f"lost the Dask scheduler at {self._address} ({str(error) or type(error).__name__}); "
+                "when it is back, resume the run"
+            ) from error
+
+    def check_scheduler(self) -> None:
+        with self._talking():
+            try:
+                answer = self._client.run_on_scheduler(pkgutil.resolve_name, _VERSION_NAME)
+            except (ImportError, AttributeError) as error:
+                answer = error
+        _check_version(f"scheduler at {self._address}", answer)
+
+    def _check_workers(self) -> None:
+        """Now and then, count the workers' threads and check any new worker, since they come and go."""
+        if time.monotonic() < self._next_check:
+            return
+        client = self._client
+        with self._talking():
+            threads = client.sync(client.scheduler.ncores, callback_timeout=ANSWER_SECONDS)
+            if new := [worker for worker in threads if worker not in self._threads]:
+                answers = client.run(
+                    pkgutil.resolve_name, _VERSION_NAME, workers=new, on_error="return",
+                    callback_timeout=ANSWER_SECONDS,
+                )  # fmt: skip
+                for worker in new:
+                    if isinstance(answers.get(worker), OSError | None):  # It has just left.
+                        del threads[worker]
+                    else:
+                        _check_version(f"worker at {worker}", answers[worker])
+        if not threads and not self._has_warned:
+            warnings.warn(
+                f"the Dask scheduler at {self._address} has no worker; waiting for one", stacklevel=2
+            )
+        self._threads, self._has_warned = threads, not threads
+        self._next_check = time.monotonic() + CHECK_SECONDS
+
+    def _wait_for_worker(self) -> None:
+        """A worker that is given a task which it cannot load just exits, so none is sent before one is checked."""
+        demand = self._client.submit(int, pure=False)  # An adaptive cluster starts workers only for tasks.
+        while not self._threads:
+            time.sleep(CHECK_SECONDS / 10)
+            self._check_workers()
+        demand.release()
+
+    def submit(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        """Start a task and return its future, which can be an argument of a later task."""
+        self._check_workers()
+        with self._talking():
+            if not self._threads:
+                self._wait_for_worker()
+            return self._client.submit(task, *arguments, pure=False)
+
+    def result(self, future: Any) -> Any:
+        """Wait for a task, watching the cluster meanwhile. If the task raised an error, raise that."""
+        with self._talking():
+            while not future.done():
+                self._check_workers()
+                with suppress(TimeoutError):
+                    future.exception(timeout=CHECK_SECONDS)
+            if future.status != "error":
+                return future.result()
+            error = future.exception()
+        if isinstance(error, self._distributed.KilledWorker):
+            raise ClusterError(
+                f"one task ended {error.allowed_failures + 1} Dask workers, the last at {error.last_worker.address}; "
+                f"each needs fastlbp {VERSION}, and enough memory for an image"
+            ) from error
+        raise error
+
+    def running_ahead(self, tasks: Iterable[T]) -> Iterator[T]:
+        """`tasks` submits each task as it is taken. This keeps a few in flight for each of the cluster's threads."""
+        return running_ahead(tasks, lambda: 3 * max(sum(self._threads.values()), 1))
+
+    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """The result of the task for each tuple of arguments, in order."""
+        return map(self.result, self.running_ahead(self.submit(task, *arguments) for arguments in calls))
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Cluster | None]:
+    """The cluster at this address, or None without an address."""
+    if scheduler is None:
+        yield None
+        return
+    cluster = Cluster(scheduler)
     try:
-        return distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ConnectionError(
-            f"scheduler must be the address of a running Dask scheduler, as `dask scheduler` prints it; "
-            f"{scheduler!r} did not answer ({error})"
-        ) from error
-
-
-def _in_order(client: Any, task: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
-    """The result of each call, with a few tasks in flight for each of the cluster's threads."""
-    threads = 1
-
-    def submitted() -> Iterator[Any]:
-        nonlocal threads
-        for position, arguments in enumerate(calls):
-            if position % 64 == 0:  # workers come and go
-                threads = max(sum(client.nthreads().values()), 1)
-            yield client.submit(task, *arguments, pure=False)
-
-    for future in running_ahead(submitted(), lambda: 3 * threads):
-        yield future.result()
-
-
-def _describe(
-    paths: list[str], descriptor: Descriptor, mask: Any, threads: int
-) -> list[BatchResult[Measured]]:
-    return list(Runner(descriptor, threads).images(paths, mask, refuse_empty=True))
-
-
-def feature_batches(
-    paths: Sequence[str], descriptor: Descriptor, mask: Any, scheduler: str, threads: int | None
-) -> Generator[BatchResult[Measured], None, None]:
-    """`Runner.images` on the cluster at `scheduler`. `threads` is for each task."""
-    calls = (
-        ([absolute(path) for path in paths[some]], descriptor, absolute(mask), threads or 1)
-        for some in groups(len(paths), descriptor)
-    )
-    with _connect(scheduler) as client:
-        for batches in _in_order(client, _describe, calls):
-            yield from batches
-
-
-def _windows_of(stack: ImageStack, size: Size, step: Size | None, descriptor: Descriptor) -> Windows:
-    return Windows.over(stack.pixels.shape[1:], size, step, descriptor)
-
-
-def _band(
-    stack: ImageStack, windows: Windows, rows: slice, descriptor: Descriptor, threads: int
-) -> WindowBlock:
-    measured = Runner(descriptor, threads).windows(stack, windows.only(rows))
-    return WindowBlock(rows, slice(0, windows.shape[1]), *measured)
-
-
-def window_bands(
-    path: str,
-    descriptor: Descriptor,
-    size: Size,
-    step: Size | None,
-    mask_path: str | None,
-    first_row: int,
-    scheduler: str,
-    threads: int | None,
-) -> Generator[WindowBlock, None, None]:
-    """Rows of a file's windows from `first_row` down, and their features, from the cluster at `scheduler`."""
-    with _connect(scheduler) as client:
-        stack = client.submit(image_stack, absolute(path), descriptor.needs, absolute(mask_path), pure=False)
-        placed = client.submit(_windows_of, stack, size, step, descriptor)
-        windows = placed.result()
-        down, across = windows.shape
-        height = max(min(PIECE // windows.step[0], 4 * TABLE_ITEMS // (across * descriptor.size)), 1)
-        calls = ((stack, placed, rows, descriptor, threads or 1) for rows in pieces(first_row, down, height))
-        yield from _in_order(client, _band, calls)
+        cluster.check_scheduler()
+        yield cluster
+    finally:
+        cluster.close()

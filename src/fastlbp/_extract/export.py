@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastlbp._extract import cluster
-from fastlbp._extract.batches import UNREADABLE, BatchResult, failure
+from fastlbp._core.run.lazy import pieces
+from fastlbp._extract.batches import BatchResult
+from fastlbp._extract.cluster import connected
+from fastlbp._extract.file_rows import DividedRows, ImageRows
+from fastlbp._extract.image_files import ImageFiles
+from fastlbp._extract.layouts import Division
 from fastlbp._extract.progress import progress_bar
-from fastlbp._extract.runner import Measured, Runner, WindowBlock
-from fastlbp._extract.windows import Windows, check_window
-from fastlbp._io.datasets.paths import find_images
-from fastlbp._io.output.feature_files import FeatureWriter
-from fastlbp._validation.arguments import check_pair, check_threads
-from fastlbp._validation.images import as_image, as_overlay, check_axes, image_stack
+from fastlbp._extract.runner import Measured, Runner
+from fastlbp._extract.windows import check_window
+from fastlbp._io.output.archive import check_output
+from fastlbp._io.output.feature_files import FeatureWriter, _digest, _file_states
+from fastlbp._io.output.feature_formats import choose_format
+from fastlbp._io.output.overwriting import refuse_overwriting
+from fastlbp._validation.aliases import Path, Size
+from fastlbp._validation.arguments import check_pair
+from fastlbp._validation.images import is_path
 from fastlbp.descriptors import Descriptor
 
-Path = str | os.PathLike[str]
-Batches = Generator[BatchResult[Measured], None, None]
+_APPENDED_ROWS = 4096  # at a time
 
 
 class Extraction(NamedTuple):
@@ -33,83 +38,40 @@ class Extraction(NamedTuple):
     failed: list[str]  # the files whose rows are marked not ok, an earlier run's too
 
 
-class _WholeImages:
-    """A row for each file."""
-
-    boxes: NDArray[np.int64] | None = None
-
-    def __init__(
-        self,
-        files: list[str],
-        descriptor: Descriptor,
-        mask: str | None,
-        scheduler: str | None,
-        threads: int | None,
-    ) -> None:
-        self.files, self.descriptor, self.mask = files, descriptor, mask
-        self.scheduler, self.threads = scheduler, threads
-        self.paths: Sequence[str] = files
-
-    def rows_from(self, first: int) -> Batches:
-        files = self.files[first:]
-        if self.scheduler is None:
-            return Runner(self.descriptor, self.threads).images(files, self.mask, refuse_empty=True)
-        return cluster.feature_batches(files, self.descriptor, self.mask, self.scheduler, self.threads)
+def _division(descriptor: Descriptor, window: Size | None, step: Size | None, labels: Any) -> Division | None:
+    """Check the arguments that ask for several rows from each image."""
+    if window is None and step is not None:
+        raise ValueError("step is the distance between windows, so it needs window")
+    if window is None:
+        return None if labels is None else Division(descriptor.needs)
+    if labels is not None:
+        raise ValueError("the rows are either windows or regions, so give window or labels, not both")
+    size = check_pair("window", window)
+    check_window(size, descriptor)
+    return Division(descriptor.needs, size, size if step is None else check_pair("step", step))
 
 
-class _WindowsOfImages(_WholeImages):
-    """A row for each window of each file, in reading order. A file that has none keeps one row."""
+def _settings(files: ImageFiles, division: Division | None) -> dict[str, Any]:
+    """What the rows depend on, besides the descriptor and the files that `FeatureWriter` watches."""
+    settings: dict[str, Any] = {"page": files.page, "level": files.level or None}
+    if isinstance(files.masks, str):
+        status = os.stat(files.masks)
+        settings["mask"] = [files.masks, status.st_size, status.st_mtime_ns]
+    if files.labels is not None:
+        settings["labels"] = _digest(_file_states([path or "" for path in files.each(files.labels)]))
+    if division is not None:
+        settings |= {"window": division.size, "step": division.step}
+    return {name: value for name, value in settings.items() if value is not None}
 
-    def __init__(self, size: tuple[int, int], step: tuple[int, int], *common: Any) -> None:
-        super().__init__(*common)
-        check_window(size, self.descriptor)
-        self.size, self.step, needs = size, step, self.descriptor.needs
-        self.shapes: list[tuple[int, int] | Exception] = []
-        boxes = []
-        for path in self.files:
-            try:
-                shape = check_axes(tuple(as_image(path, needs).shape), needs)
-                windows = Windows.over(shape, size, step)
-                self.shapes.append(windows.shape)
-                boxes.append(windows.boxes().reshape(-1, 4))
-            except UNREADABLE as error:
-                self.shapes.append(failure(path, error))
-                boxes.append(np.zeros((1, 4), np.int64))
-        self.paths = [path for path, own in zip(self.files, boxes, strict=True) for _ in range(len(own))]
-        self.boxes = boxes[0] if len(boxes) == 1 else np.concatenate(boxes)
 
-    def _bands(self, path: str, first_row: int) -> Iterator[WindowBlock]:
-        if self.scheduler is not None:
-            how = self.descriptor, self.size, self.step, self.mask, first_row, self.scheduler, self.threads
-            return cluster.window_bands(path, *how)
-        stack = image_stack(path, self.descriptor.needs, self.mask)
-        windows = Windows.over(stack.pixels.shape[1:], self.size, self.step)
-        return Runner(self.descriptor, self.threads).window_bands(stack, windows, first_row)
-
-    def _rows_of(self, path: str, shape: tuple[int, int], done: int) -> Batches:
-        left, (first_row, repeated) = shape[0] * shape[1] - done, divmod(done, shape[1])
-        try:
-            for band in self._bands(path, first_row):
-                fresh = Measured(
-                    band.features.reshape(band.counts.size, -1)[repeated:], band.counts.ravel()[repeated:]
-                )
-                yield BatchResult(len(fresh.counts), fresh)
-                left, repeated = left - len(fresh.counts), max(repeated - band.counts.size, 0)
-        except (ConnectionError, TimeoutError):  # the cluster's fault, not the file's
-            raise
-        except UNREADABLE as error:
-            yield BatchResult(left, None, failure(path, error))
-
-    def rows_from(self, first: int) -> Batches:
-        for path, shape in zip(self.files, self.shapes, strict=True):
-            count = 1 if isinstance(shape, Exception) else shape[0] * shape[1]
-            if first < count:
-                yield from (
-                    [BatchResult(1, None, shape)]
-                    if isinstance(shape, Exception)
-                    else self._rows_of(path, shape, first)
-                )
-            first = max(first - count, 0)
+def _append(writer: FeatureWriter, batch: BatchResult[Measured], width: int) -> None:
+    count, measured, _ = batch
+    for some in pieces(0, count, _APPENDED_ROWS):
+        rows = some.stop - some.start
+        if measured is None:
+            writer.append(np.zeros((rows, width), np.float32), np.zeros(rows, bool), np.zeros(rows, np.int64))
+        else:
+            writer.append(measured.features[some], np.ones(rows, bool), measured.counts[some])
 
 
 def extract_to_file(
@@ -117,9 +79,14 @@ def extract_to_file(
     descriptor: Descriptor | str,
     path: Path,
     *,
-    window: int | tuple[int, int] | None = None,
-    step: int | tuple[int, int] | None = None,
+    window: Size | None = None,
+    step: Size | None = None,
+    labels: Path | Sequence[Path] | None = None,
     mask: Path | None = None,
+    masks: Path | Sequence[Path | None] | None = None,
+    page: int | None = None,
+    level: int = 0,
+    counts: bool = False,
     resume: bool = False,
     scheduler: str | None = None,
     report: Callable[[Exception], object] | None = None,
@@ -128,18 +95,30 @@ def extract_to_file(
 ) -> Extraction:
     """Stream the features of image files to a file. This is ``fastlbp extract``.
 
-    An unreadable file keeps its row, as NaN and marked not ok. The output appears only when it is whole.
+    A file that cannot be read, or in which no pixel counts, keeps its place: its rows are NaN and marked not ok.
+    The output appears only when it is whole, and is never written over an input.
 
     Parameters
     ----------
     sources : path or sequence of paths
-        Files, folders, globs and list files, as for `find_images`.
+        Files, folders, globs and list files, as for `find_images`, and CSV tables. A table gives the images of
+        its ``path`` column, each under the mask in its ``mask`` column if it has one.
     path : path
         Ending in .npz, .npy, .csv or .parquet.
     window, step : int or (int, int), optional
         Write a row for each window, with its box, instead of one for each image.
+    labels : path or sequence of paths, optional
+        A label image for all the images, or one for each. Write a row for each region but 0, with its label.
     mask : path, optional
         An image file that marks, by any value but 0, the pixels that count in every image.
+    masks : sequence of paths, optional
+        A mask file, or None, for each image.
+    page : int, optional
+        Which page or frame of each image file to read, from 0.
+    level : int
+        Which level of each image's pyramid to read. Masks and label images must have that level's size.
+    counts : bool
+        Write the number of pixels that each row counts into a CSV too. A .npz or .parquet file always has it.
     resume : bool
         Continue an interrupted run. It is an error if its inputs or settings were different.
     scheduler : str, optional
@@ -148,50 +127,54 @@ def extract_to_file(
         Called with the error of each file that fails.
     descriptor, progress, threads
         As for `extract`.
-    """
-    descriptor, mask = Runner(descriptor).descriptor, None if mask is None else os.fspath(mask)
-    settings: dict[str, Any] = {}
-    if mask is not None:
-        as_overlay(mask, "mask")  # an unreadable mask is no fault of the images
-        settings["mask"] = [mask, os.stat(mask).st_size, os.stat(mask).st_mtime_ns]
-    common = find_images(sources), descriptor, mask, scheduler, check_threads(threads)
-    job: _WholeImages
-    if window is not None:
-        settings |= {
-            "window": check_pair("window", window),
-            "step": check_pair("step", window if step is None else step),
-        }
-        job = _WindowsOfImages(settings["window"], settings["step"], *common)
-    elif step is not None:
-        raise ValueError("step is the distance between windows, so it needs window")
-    else:
-        job = _WholeImages(*common)
 
-    names, about = descriptor.feature_names(), descriptor.to_dict()
-    with (
-        FeatureWriter(
-            path, job.paths, names, about, resume=resume, settings=settings, boxes=job.boxes
-        ) as writer,
-        progress_bar(
-            len(job.paths) - writer.done, "image" if window is None else "window", progress
-        ) as advance,
-        closing(job.rows_from(writer.done)) as batches,
-    ):
-        for count, measured, error in batches:
-            if error and report:
-                report(error)
-            for start in range(0, count, 4096):
-                rows = min(4096, count - start)
-                some = (
-                    np.zeros((rows, len(names)), np.float32)
-                    if measured is None
-                    else measured.features[start : start + rows]
-                )
-                writer.append(some, np.full(rows, error is None))
-            advance(count)
-        failed_rows = writer.failed
-        if len(failed_rows) == len(job.paths) and os.path.exists(path):
-            writer.discard()
-            raise ValueError(f"every file failed, so the earlier {os.fspath(path)} is left as it was")
-        failed = list(dict.fromkeys(job.paths[row] for row in failed_rows))
-    return Extraction(len(job.paths), writer.done, failed)
+    Returns
+    -------
+    Extraction
+        The number of ``rows``, how many of them were ``resumed``, and the files that ``failed``.
+
+    Raises
+    ------
+    ConnectionError
+        If the cluster is lost, or a part of it lacks fastlbp. The rows that were done can be resumed.
+    """
+    runner = Runner(descriptor, 1 if scheduler is not None and threads is None else threads)
+    descriptor, output = runner.descriptor, os.fspath(path)
+    choose_format(output)
+    check_output(output)
+    if counts and output.lower().endswith(".npy"):
+        raise ValueError(
+            "a .npy file holds only the features; for counts, write a .npz, .csv or .parquet file"
+        )
+    if mask is not None and masks is not None:
+        raise ValueError("give mask for all the images or masks for each, not both")
+    division = _division(descriptor, window, step, labels)
+    named: Any = [sources] if is_path(sources) else sources
+    named = named if isinstance(named, set | frozenset) else list(named)
+    refuse_overwriting(output, list(named), mask)
+    files = ImageFiles.find(named, masks if mask is None else os.fspath(mask), labels, page, level)
+    refuse_overwriting(output, files.paths, files.masks, files.labels)
+
+    with connected(scheduler) as cluster:
+        job = DividedRows(files, runner, cluster, division) if division else ImageRows(files, runner, cluster)
+        paths = job.for_each_row(files.paths)
+        with (
+            FeatureWriter(
+                output, paths, descriptor.feature_names(), descriptor.to_dict(),
+                resume=resume, settings=_settings(files, division), csv_counts=counts,
+                boxes=None if window is None else job.places, regions=None if labels is None else job.places,
+                masks=None if files.masks is None else job.for_each_row(files.each(files.masks)),
+            ) as writer,
+            progress_bar(len(paths) - writer.done, job.unit, progress) as advance,
+            closing(job.rows_from(writer.done, writer.done - 1 in writer.failed)) as batches,
+        ):  # fmt: skip
+            for batch in batches:
+                if batch.error and report:
+                    report(batch.error)
+                _append(writer, batch, descriptor.size)
+                advance(batch.images)
+            failed_rows = writer.failed
+            if len(failed_rows) == len(paths) and os.path.exists(output):
+                writer.discard()
+                raise ValueError(f"every file failed, so the earlier {output} is left as it was")
+    return Extraction(len(paths), writer.done, list(dict.fromkeys(paths[row] for row in failed_rows)))

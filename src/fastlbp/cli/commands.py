@@ -1,35 +1,35 @@
 """Each command calls the library and prints what it returns. A docstring here is the command's help."""
 
-import json
-import os
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import fastlbp as fl
 from fastlbp import evaluation
-from fastlbp._extract.runner import Runner, gathered
+from fastlbp._extract.image_files import ImageFiles, open_page
 from fastlbp._io.output.archive import check_output
-from fastlbp.cli.printing import complain, print_report, print_row
+from fastlbp._io.output.overwriting import refuse_overwriting
+from fastlbp.cli.printing import complain, on_terminal, print_json, print_row, say
+from fastlbp.cli.report import print_reports
+from fastlbp.descriptors.text import DEFAULT
 
 
-def _on_terminal() -> bool:
-    return sys.stderr.isatty()
-
-
-def _check_output(path: str, *inputs: str | None) -> None:
+def _check_output(path: str, *inputs: object) -> None:
+    """Fail now, and not after the work."""
     check_output(path)
-    if os.path.exists(path) and any(
-        one and os.path.exists(one) and os.path.samefile(one, path) for one in inputs
-    ):
-        raise ValueError(f"the output {path} is also an input; write it somewhere else")
+    refuse_overwriting(path, *inputs)
+
+
+def _label_images(options: Namespace) -> Any:
+    """One --labels serves all the images."""
+    return options.labels[0] if options.labels and len(options.labels) == 1 else options.labels
 
 
 def extract(options: Namespace) -> int:
-    """Write the features of images, or of their windows, to a file."""
-    _check_output(options.output, options.model, options.mask, *options.paths)
+    """Write the features of images, or of their windows or regions, to a file."""
+    _check_output(options.output, options.model)
     descriptor = fl.TextureClassifier.load(options.model).descriptor_ if options.model else options.descriptor
     if not fl.parse_descriptor(descriptor).is_fitted:
         raise ValueError(f"{descriptor} learns from training images: run `fastlbp train`, then pass --model")
@@ -40,13 +40,14 @@ def extract(options: Namespace) -> int:
         complain(error)
 
     rows, resumed, failed = fl.extract_to_file(
-        options.paths, descriptor, options.output, window=options.window, step=options.step, mask=options.mask,
-        resume=options.resume, scheduler=options.scheduler, report=report, progress=_on_terminal(),
+        options.paths, descriptor, options.output, window=options.window, step=options.step,
+        labels=_label_images(options), mask=options.mask, page=options.page, level=options.level, counts=options.counts,
+        resume=options.resume, scheduler=options.scheduler, report=report, progress=on_terminal(),
         threads=options.threads,
     )  # fmt: skip
     for path in failed[: max(len(failed) - len(named), 0)]:
         complain(f"{path}: it failed before this run was resumed")
-    print(
+    say(
         f"Wrote {rows:,} rows to {options.output}" + (f", {resumed:,} from an earlier run" if resumed else "")
     )
     if failed:
@@ -54,71 +55,87 @@ def extract(options: Namespace) -> int:
     return bool(failed)
 
 
-def train(options: Namespace) -> None:
-    """Learn a data set, or its training part if it has a split, and save the model."""
-    _check_output(options.output, options.dataset)
-    model = fl.TextureClassifier(options.descriptor, options.metric, options.k, threads=options.threads)
-    dataset = fl.load_dataset(options.dataset, problem=options.problem)
-    _check_output(options.output, *dataset.paths)
-    dataset = dataset if dataset.is_train is None else dataset.train
-    model.fit(dataset.paths, dataset.labels, progress=_on_terminal()).save(options.output)
-    print(f"Learnt {len(dataset):,} images in {len(model.classes_):,} classes, and wrote {options.output}")
+def _classifier(options: Namespace, descriptor: str) -> "fl.TextureClassifier":
+    return fl.TextureClassifier(
+        descriptor, options.metric, options.k, method=options.method, augment=options.augment,
+        threads=options.threads,
+    )  # fmt: skip
 
 
-def _answers(
-    model: "fl.TextureClassifier", paths: list[str], reject: float | None
-) -> Iterator[tuple[Any, bool]]:
-    """The label of each file, and whether it could be read."""
-    batches = Runner(model.descriptor_, model.threads).images(paths, progress=_on_terminal())
-    for _, measured, error in gathered(batches, model.descriptor_.size):
-        if measured is None:
-            complain(error)
-            yield None, False
-        else:
-            yield from (
-                (label, True) for label in model.predict_features(measured.features, reject=reject).tolist()
-            )
-
-
-def predict(options: Namespace) -> int:
-    """Print the class of each image, as CSV."""
-    model, paths = (
-        fl.TextureClassifier.load(options.model, threads=options.threads),
-        fl.find_images(options.paths),
+def _from_strokes(options: Namespace) -> tuple[Iterable[Any], Any, Any]:
+    """The images, label images and masks that `train --labels` learns from."""
+    if options.problem is not None:
+        raise ValueError("--problem chooses a part of an Outex suite, so it does not go with --labels")
+    files = ImageFiles.find(
+        options.sources, options.mask, _label_images(options), options.page, options.level
     )
-    failures, records = 0, []
-    for number, (label, ok) in enumerate(_answers(model, paths, options.reject)):
-        failures += not ok
-        if options.json:
-            records.append({"path": paths[number], "label": label, "ok": ok})
-            continue
-        if not number:
-            print_row("path", "label")
-        print_row(paths[number], label if ok else "")
-    if options.json:
-        print(json.dumps(records, default=str))
-    return bool(failures)
+    _check_output(options.output, files.paths, files.masks, files.labels)
+    needs = fl.parse_descriptor(options.descriptor).needs
+    images = (open_page(path, needs, files.page, files.level) for path in files.paths)
+    return images, [Path(path) for path in files.each(files.labels) if path], files.masks
+
+
+def _from_dataset(options: Namespace) -> tuple[Iterable[Any], Any, Any]:
+    """The images, labels and masks of a data set, or of its training part if it has a split."""
+    if len(options.sources) > 1:
+        raise ValueError(
+            f"train takes one data set, or images with --labels, got {len(options.sources)} paths"
+        )
+    if options.mask is not None or options.page is not None or options.level:
+        raise ValueError(
+            "--mask, --page and --level go with --labels; a data set's CSV can have a mask column"
+        )
+    dataset = fl.load_dataset(options.sources[0], problem=options.problem)
+    _check_output(options.output, dataset.paths, dataset.masks)
+    dataset = dataset if dataset.is_train is None else dataset.train
+    return dataset.paths, dataset.labels, dataset.masks
+
+
+def train(options: Namespace) -> None:
+    """Learn a data set (its training part, if it has a split) or strokes on images, and save the model."""
+    _check_output(options.output, options.sources)
+    has_windows = bool(options.labels or options.window)
+    if options.step and not has_windows:
+        raise ValueError("--step is the distance between windows, so it needs --window or --labels")
+    model = _classifier(options, options.descriptor)
+    images, labels, masks = _from_strokes(options) if options.labels else _from_dataset(options)
+    if has_windows:
+        size = {"size": options.window} if options.window else {}
+        model.fit_windows(images, labels, **size, step=options.step, masks=masks, progress=on_terminal())
+    else:
+        model.fit(images, labels, masks=masks, progress=on_terminal())
+    model.save(options.output)
+    learnt = f"{len(model.labels_):,} {'windows' if has_windows else 'images'}"
+    say(f"Learnt {learnt} in {len(model.classes_):,} classes, and wrote {options.output}")
 
 
 def evaluate(options: Namespace) -> None:
-    """Score a descriptor on a data set's own split, or by cross-validation if it has none."""
-    report = evaluation.evaluate(
-        fl.load_dataset(options.dataset, problem=options.problem), options.descriptor, options.metric, options.k,
-        folds=options.folds, seed=options.seed, threads=options.threads, progress=_on_terminal(),
-    )  # fmt: skip
+    """Score descriptors on a data set's own split, or by cross-validation if it has none."""
+    descriptors = options.descriptors or [DEFAULT]
+    for descriptor in descriptors:  # A mistake in the last one shows before the first is run.
+        _classifier(options, descriptor)
+    dataset = fl.load_dataset(options.dataset, problem=options.problem)
+    reports = [
+        evaluation.evaluate(
+            dataset, descriptor, options.metric, options.k, folds=options.folds, seed=options.seed,
+            method=options.method, augment=options.augment, threads=options.threads, progress=on_terminal(),
+        )
+        for descriptor in descriptors
+    ]  # fmt: skip
     if options.json:
-        print(json.dumps(report.to_dict()))
+        print_json(reports[0].to_dict() if len(reports) == 1 else [report.to_dict() for report in reports])
     else:
-        print_report(report)
+        print_reports(descriptors, reports)
 
 
 def segment(options: Namespace) -> None:
     """Write the class of each pixel of an image, and print what each index means."""
     _check_output(options.output, options.model, options.image, options.mask)
     model = fl.TextureClassifier.load(options.model, threads=options.threads)
+    image = open_page(options.image, model.descriptor_.needs, options.page, options.level)
     model.segment_to_file(
-        options.image, options.output, options.window, options.step, options.mask, reject=options.reject,
-        progress=_on_terminal(),
+        image, options.output, options.window, options.step, options.mask, reject=options.reject,
+        per_window=options.per_window, progress=on_terminal(),
     )  # fmt: skip
     for row in [("index", "label"), *enumerate(model.classes_.tolist())]:
         print_row(*row)
@@ -129,13 +146,13 @@ def show(options: Namespace) -> None:
     _check_output(options.output, options.image)
     plot = import_module("fastlbp.plot")
     plot.save(plot.overview(options.image, options.descriptor, threads=options.threads), options.output)
-    print(f"Wrote {options.output}")
+    say(f"Wrote {options.output}")
 
 
 def info(options: Namespace) -> None:
     """Print the version, the kernel set and the threads."""
     if options.json:
-        print(json.dumps(fl.info()))
+        print_json(fl.info())
         return
     for name, value in fl.info().items():
-        print(f"{name + ':':<11}{', '.join(value) if isinstance(value, list) else value}")
+        say(f"{name + ':':<11}{', '.join(value) if isinstance(value, list) else value}")

@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 
 import fastlbp as fl
+from fastlbp.cli.printing import say
 from fastlbp.descriptors.text import DEFAULT
 from fastlbp.samples import TEXTURES, textures
 
@@ -13,18 +14,17 @@ def demo(options: Namespace) -> None:
     upright, known = textures(10, seed=1)
     turned, truth = textures(30, turned=True, seed=2)
     about = fl.info()
-    print(
-        f"fastlbp {about['version']}, {about['cpu']} kernels, threads: {options.threads or about['threads']}"
-    )
-    print(f"{len(TEXTURES)} generated textures (filtered noise), {upright.shape[1]} pixels square.")
-    print(f"Training on {len(upright)} upright samples; classifying {len(turned)} at random angles.\n")
-    print(f"{'descriptor':<14}{'accuracy':>9}{'images/s':>11}{'Mpx/s':>8}")
+    say(f"fastlbp {about['version']}, {about['cpu']} kernels, threads: {options.threads or about['threads']}")
+    say(f"{len(TEXTURES)} generated textures (filtered noise), {upright.shape[1]} pixels square.")
+    say(f"Training on {len(upright)} upright samples; classifying {len(turned)} at random angles.")
+    say()
+    say(f"{'descriptor':<14}{'accuracy':>9}{'images/s':>11}{'Mpx/s':>8}  method")
     for descriptor in ("lbp:8,1,riu2", "mbp-pyramid", "lbpv-gm", DEFAULT):
         model = fl.TextureClassifier(descriptor, threads=options.threads).fit(upright, known)
         started = time.perf_counter()
         accuracy = model.score(turned, truth)
         seconds = time.perf_counter() - started
-        print(
-            f"{descriptor:<14}{accuracy:>9.1%}{len(turned) / seconds:>11,.0f}{turned.size / seconds / 1e6:>8,.0f}"
-        )
-    print(f"\nSpeeds include matching. {DEFAULT} is the default. Next, try: fastlbp evaluate YOUR_FOLDER")
+        speeds = f"{len(turned) / seconds:>11,.0f}{turned.size / seconds / 1e6:>8,.0f}"
+        say(f"{descriptor:<14}{accuracy:>9.1%}{speeds}  {model.method_}")
+    say()
+    say(f"Speeds include matching. {DEFAULT} is the default. Next, try: fastlbp evaluate YOUR_FOLDER")

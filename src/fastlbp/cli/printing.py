@@ -1,52 +1,62 @@
-"""Text for people."""
+"""All that the command line prints. It is UTF-8, and nothing in it is a command to the terminal."""
 
-import csv
 import io
+import json
+import os
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from fastlbp._io.output.csv_text import text_cell
-from fastlbp.evaluation import Report
+from fastlbp._io.output.csv_text import csv_line, terminal_text
 
-_MOST_CLASSES = 100
+
+def use_utf8() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def on_terminal() -> bool:
+    """Whether someone would see a progress bar."""
+    return sys.stderr.isatty()
+
+
+@contextmanager
+def _writing_output() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # Python would try to write the rest as it exits, and print a second error.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "standard output") from error
+
+
+def flush_output() -> None:
+    with _writing_output():
+        print(end="", flush=True)
+
+
+def say(line: str = "") -> None:
+    with _writing_output():
+        print(terminal_text(line))
 
 
 def complain(problem: object) -> None:
     if isinstance(problem, OSError) and problem.filename and problem.strerror:
         problem = f"{problem.filename}: {problem.strerror}"
-    print(f"fastlbp: {str(problem) or type(problem).__name__}", file=sys.stderr)
+    print(f"fastlbp: {terminal_text(str(problem) or type(problem).__name__)}", file=sys.stderr)
 
 
 def print_row(*cells: object) -> None:
-    """A line of CSV. Only with its own line ending does the writer quote both kinds of line break."""
-    csv.writer(line := io.StringIO()).writerow(map(text_cell, cells))
-    print(line.getvalue().removesuffix("\r\n"))
-
-
-def print_report(report: Report) -> None:
-    protocol = f"{report.folds}-fold cross-validation" if report.folds else "the data set's own split"
-    k, seconds = report.neighbours.shape[1], report.seconds
-    print(f"{report.descriptor}, metric {report.metric}, k = {k}; {protocol}")
-    print(f"accuracy          {report.accuracy:.2%} of {len(report.true):,} images")
-    print(f"share of nearest  {report.share_of_nearest:.2%}")
-    print(f"Fisher criterion  {report.fisher:.3f}")
-    print(
-        f"time              {seconds['features']:.2f} s for features, {seconds['matching']:.2f} s for matching"
-    )
-
-    if len(report.classes) > _MOST_CLASSES:
-        print(
-            f"\nWith more than {_MOST_CLASSES} classes, only --json has each one's rate and the confusion matrix."
-        )
+    """A line of CSV. In a file or a pipe, a cell keeps its tabs and line breaks, which CSV can hold."""
+    if sys.stdout.isatty():
+        say(csv_line(cells))
         return
-    rates, confusion = report.per_class, report.confusion
-    name_width = max(len(str(label)) for label in [*report.classes, "class"])
-    width = 1 + len(str(max(confusion.max(), len(confusion))))
-    print("\nEach class's rate, and how many of its images went to each class:")
-    print(
-        f"{'':>{width}} {'class':<{name_width}}    rate "
-        + "".join(f"{i:>{width}}" for i in range(len(confusion)))
-    )
-    for number, (label, row) in enumerate(zip(report.classes, confusion.tolist(), strict=True)):
-        rate = f"{rates[label]:.1%}" if label in rates else "-"
-        counts = "".join(f"{count or '.':>{width}}" for count in row)
-        print(f"{number:>{width}} {label!s:<{name_width}} {rate:>7} {counts}")
+    with _writing_output():
+        print(re.sub(r"[^\t\r\n]+", lambda part: terminal_text(part[0]), csv_line(cells)))
+
+
+def print_json(value: object) -> None:
+    say(json.dumps(value, default=str))
