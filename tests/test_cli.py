@@ -153,6 +153,7 @@ def test_a_stopped_extraction_resumes_to_the_same_file(run, tmp_path, stop, opti
         ("train set/cloud/0.png --labels set/cloud/1.png -o set/cloud/1.png", "also an input"),
         ("evaluate set -d lbp -d hog", "hog"),
         ("evaluate set --method deep", "invalid choice"),
+        ("search features.csv set", "needs a .npz"),
         ("search set/cloud/0.png set", "features"),
         ("evaluate nowhere", "nowhere"),
         ("evaluate set -d lbp:0", "points"),

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -26,7 +27,7 @@ def start(line, before="", **options):
 
 def outcome(process):
     try:
-        out, err = process.communicate(timeout=50)
+        out, err = process.communicate(timeout=30)
     finally:
         process.kill()
     return process.returncode, (out or b"").decode(), err.decode().splitlines()
@@ -147,6 +148,30 @@ def member():
             return process, process.stdout.readline().strip()
 
         yield started
+
+
+@pytest.mark.parametrize(
+    ("form", "listens"), [("tcp://{}", False), ("tcp://{}", True), ("http://{}", False), ("{}x", False)]
+)
+def test_an_address_with_no_scheduler(run, form, listens):
+    with socket.socket() as other:
+        other.bind(("127.0.0.1", 0))
+        if listens:
+            other.listen()
+        address = form.format(f"127.0.0.1:{other.getsockname()[1]}")
+        impatient = "import fastlbp._extract.cluster as cluster; cluster.CONNECT_SECONDS = 0.5"
+        status, _, [message] = outcome(start(f"extract set -o out.npz --scheduler {address}", impatient))
+    assert (status, "did not answer" in message) == (2, True)
+
+
+@posix_only
+def test_ctrl_c_while_waiting_for_a_worker(run, member):
+    _, address = member()
+    hearing = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    process = start(f"extract set -o out.npz --scheduler {address}", hearing)
+    assert b"has no worker; waiting" in process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    assert outcome(process) == (130, "", ["fastlbp: interrupted; add --resume to continue"])
 
 
 def test_a_scheduler_that_lacks_fastlbp(run, member):

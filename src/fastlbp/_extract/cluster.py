@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -50,6 +52,20 @@ def _check_version(member: str, answer: object) -> None:
         raise ClusterError(f"the Dask {member} lacks fastlbp {VERSION} ({found}); install that version there")
 
 
+def _within(seconds: float, call: Callable[[], T]) -> T:
+    """The result of a call. If that takes too long, it is abandoned on a thread that does not delay our exit."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result(seconds)
+
+
 class Cluster:
     """A connection to a Dask scheduler. Whatever goes wrong with the cluster itself is a `ClusterError`."""
 
@@ -59,15 +75,21 @@ class Cluster:
         self._threads: dict[str, int] = {}  # of each worker that is known to have fastlbp
         self._next_check, self._has_warned = 0.0, False
         try:
+            # A client that is given a malformed address takes many seconds to close, so parse it first.
+            self._distributed.comm.get_address_host(scheduler)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", self._distributed.versions.VersionMismatchWarning)
-                self._client = self._distributed.Client(
-                    scheduler, timeout=CONNECT_SECONDS, set_as_default=False
+                # Dask's own timeout does not cover a port that accepts the connection and then says nothing.
+                self._client = _within(
+                    2 * CONNECT_SECONDS,
+                    lambda: self._distributed.Client(
+                        scheduler, timeout=CONNECT_SECONDS, set_as_default=False
+                    ),
                 )
         except Exception as error:  # Dask raises many kinds, depending on what is at the address.
             raise ClusterError(
                 f"scheduler must be the address of a running Dask scheduler, as `dask scheduler` prints it; "
-                f"{scheduler!r} did not answer ({error})"
+                f"{scheduler!r} did not answer ({str(error) or 'timed out'})"
             ) from error
 
     def close(self) -> None:

@@ -19,7 +19,7 @@ def use_utf8() -> None:
 
 def on_terminal() -> bool:
     """Whether someone would see a progress bar."""
-    return sys.stderr.isatty()
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def complain(problem: object) -> None:
 
 def print_row(*cells: object) -> None:
     """A line of CSV. In a file or a pipe, a cell keeps its tabs and line breaks, which CSV can hold."""
-    if sys.stdout.isatty():
+    if sys.stdout is None or sys.stdout.isatty():
         say(csv_line(cells))
         return
     with _writing_output():

@@ -25,6 +25,8 @@ def _places(saved: "fl.Features") -> dict[str, NDArray[Any]]:
 
 def search(options: Namespace) -> int:
     """Print the rows of a feature file that are nearest to each image, as CSV."""
+    if options.features.lower().endswith((".npy", ".csv", ".parquet")):
+        raise ValueError(f"search needs a .npz file from `fastlbp extract`, got {options.features}")
     saved = fl.load_features(options.features)
     if saved.descriptor is None:
         raise ValueError(f"{options.features} does not name its descriptor; write it with `fastlbp extract`")
