@@ -27,8 +27,8 @@ foreach folder, names : {
   'platform': ['machine'],
   'run': ['driver', 'job', 'spans', 'tiles'],
   'kernels': [
-    'byte_labels', 'compare', 'comparison', 'contrast', 'definitions', 'extended', 'labels', 'levels', 'load',
-    'mbp', 'measures', 'median', 'nearby', 'packing', 'ring', 'rounded', 'sinks', 'tile', 'vector',
+    'byte_labels', 'compare', 'comparison', 'contrast', 'definitions', 'extended', 'grid', 'labels', 'levels',
+    'load', 'mbp', 'measures', 'median', 'nearby', 'packing', 'ring', 'rounded', 'sinks', 'tile', 'vector',
   ],
 }
   foreach name : names
@@ -40,8 +40,12 @@ header_files = files(package / 'capi.pxd')
 foreach header : headers
   header_files += files(package / header)
 endforeach
+networks = custom_target(
+  input: 'tools/write_networks.py', output: 'sorting_networks.pxd', command: [py, '@INPUT@', '@OUTPUT@'],
+)
 cython = [
   meson.get_compiler('cython').cmd_array(), '@INPUT@', '-o', '@OUTPUT@', '-I', meson.project_source_root() / 'src',
+  '-I', meson.current_build_dir(),
   '-X', 'language_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False',
 ]
 
@@ -51,7 +55,8 @@ foreach module : modules + ['_core/kernels/kernel_set']
   not_installed += module + '.pyx'
   translated += {
     module: custom_target(
-      input: package / module + '.pyx', output: '@BASENAME@.c', depend_files: header_files, command: cython,
+      input: package / module + '.pyx', output: '@BASENAME@.c', depend_files: header_files, depends: networks,
+      command: cython,
     ),
   }
 endforeach
@@ -81,10 +86,11 @@ endif
 kernel_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
 if cc.get_id() == 'gcc'
   # Expression replacement would bunch a ring's multiplications together, which costs a tenth of its speed.
-  kernel_args += ['-fno-tree-ter', '--param=vect-max-version-for-alias-checks=20']
+  # Loops that clear a few vectors must not become calls of memset, which would keep them out of registers.
+  kernel_args += ['-fno-tree-ter', '-fno-tree-loop-distribute-patterns', '--param=vect-max-version-for-alias-checks=20']
 endif
 foreach instruction_set, flags : instruction_sets
-  foreach pixel_type : ['uint8', 'int16', 'float64']
+  foreach pixel_type : ['uint8', 'int16', 'float32', 'float64']
     name = f'@instruction_set@_@pixel_type@'
     py.extension_module(
       name,

@@ -122,3 +122,32 @@ def test_out_may_be_strided_or_the_image_itself():
     assert_array_equal(fl.lbp(image, border="edge", out=image), expected)
     with pytest.raises(ValueError, match="shape"):
         fl.lbp(image, out=image)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+@pytest.mark.parametrize("border", ["valid", "wrap"])
+@pytest.mark.parametrize(
+    ("points", "radius", "sampling"),
+    [
+        (8, 1, "square"),
+        (8, 0.6, "nearest"),
+        (8, 3, "nearest"),
+        (16, 2, "square"),
+        (24, 3, "nearest"),
+        (32, 4, "square"),
+    ],
+)
+def test_rings_on_the_pixel_grid_in_place_and_by_copying(points, radius, sampling, border, dtype):
+    image = np.random.default_rng(points).integers(-3, 4, (45, 1100)).astype(dtype)
+    how = {"sampling": sampling, "border": border}
+    for view in (image, image[::-1, :150], image[:11, :40], image[:, :300:2]):
+        for mapping in ("raw", "riu2", "u2"):
+            assert np.array_equal(
+                fl.lbp(view, points, radius, mapping, **how),
+                reference.lbp(view, points, radius, mapping, **how),
+            )
+    counts = fl.histogram(image, fl.LBP(points, radius, **how), normalize=False)
+    assert np.array_equal(
+        counts, np.bincount(fl.lbp(image, points, radius, "riu2", **how).ravel(), minlength=points + 2)
+    )

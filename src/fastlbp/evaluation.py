@@ -140,9 +140,9 @@ def _own_split(dataset: Dataset, is_train: NDArray[np.bool_]) -> Split:
         warnings.warn(
             f"no training image has the test classes {unseen}, so they count as wrong", stacklevel=3
         )
-    if getattr(dataset, "groups", None) is None:
+    if dataset.groups is None:
         return Split(is_train.astype(np.int64), 1)
-    names, groups = numbered(as_labels(getattr(dataset, "groups", None)))
+    names, groups = numbered(as_labels(dataset.groups))
     if len(both := np.intersect1d(groups[is_train], groups[~is_train])):
         warnings.warn(
             f"{len(both):,} groups, such as {names.tolist()[both[0]]!r}, lie on both sides of the data set's split, "
@@ -185,13 +185,13 @@ def evaluate(
     """
     recipe = Recipe(parse_descriptor(descriptor), metric, check_int("k", k, 1))
     if dataset.is_train is None:
-        split = _split_into_folds(dataset.labels, folds, seed, getattr(dataset, "groups", None))
+        split = _split_into_folds(dataset.labels, folds, seed, dataset.groups)
     else:
         split = _own_split(dataset, dataset.is_train)
     report = run_experiment(
         dataset.paths,
         dataset.labels,
-        getattr(dataset, "masks", None),
+        dataset.masks,
         split,
         recipe,
         method,

@@ -100,7 +100,8 @@ def local_binary_pattern(
     pixels = np.require(
         pixels, np.float32 if pixels.dtype == np.float32 or pixels.itemsize <= 2 else np.float64, "A"
     )
-    return operator.draw(image_stack(pixels, operator.needs), None, threads)
+    stack = image_stack(pixels, operator.needs)
+    return operator.draw(stack._replace(format=stack.format.as_float64()), None, threads)
 
 
 def multiblock_lbp(

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.kernels.definitions import WORK_BYTES, Border, PixelType, PlaneType
-from fastlbp._core.plan.graph import Plane, Reduction, Statistic
-from fastlbp._core.plan.networks import median_network
-from fastlbp._core.plan.rings import GridRing, Ring, east_column, nearby_factor, neighbour_table
+from fastlbp._core.plan.graph import FLOATING, Plane, Reduction, Statistic
+from fastlbp._core.plan.rings import GridRing, Ring, east_column, is_on_grid, nearby_factor, neighbour_table
 from fastlbp._core.run.stacks import Floats, Reach
 
 BORDERS = tuple(border.name.lower() for border in Border)
@@ -34,16 +33,17 @@ def pixels(
 
 def median(image: Plane, size: int) -> Plane:
     """The median of the square of this size around each pixel."""
-    table, steps, result, room = median_network(size, image.itemsize)
+    if size not in (3, 5, 7, 9):
+        raise ValueError(f"the median's square must have a size of 3, 5, 7 or 9, got {size}")
     return Plane.of(
-        "filter_median", image, size=size, steps=steps, result=result, table=table, reach=(size // 2,),
-        work_bytes=room, cost=0.01 * steps * image.itemsize,
+        "filter_median", image, size=size, reach=(size // 2,), work_bytes=WORK_BYTES["sorted_rows"],
+        cost=0.008 * size * size * image.itemsize,
     )  # fmt: skip
 
 
 def cells(image: Plane) -> Plane:
     """An image in the form that bilinear rings sample."""
-    return image if image.pixel_type == PixelType.FLOAT64 else Plane.of("pair_pixels", image)
+    return image if image.pixel_type == PixelType.FLOAT64 else Plane.of("make_cells", image)
 
 
 # Bilinear rings
@@ -81,7 +81,7 @@ def distant(image: Plane, ring: Ring, threshold: Statistic, side: int) -> Plane:
     )
 
 
-# Smoothed levels, and rings of eight on their pixel grid. These take UINT8 or FLOAT64 pixels.
+# Smoothed levels, and rings of eight on their pixel grid. These do not take INT16 pixels.
 
 
 def level_of(image: Plane) -> Plane:
@@ -168,6 +168,7 @@ def labels(codes: Plane, points: int, mapping: str) -> Plane:
         return look_up(codes, rotation_classes(points))
     if codes.type == PlaneType.LABEL8:
         return Plane.of(f"label_byte_{mapping}", codes)
+    codes = codes if codes.layers > 1 else widened(codes)
     return Plane.of(f"label_{mapping}", codes, points=points, cost=0.08 * codes.layers)
 
 
@@ -177,6 +178,17 @@ def nearby_signs(image: Plane, ring: Ring) -> Plane | None:
     if factor is None or image.pixel_type != PixelType.UINT8:
         return None
     return Plane.of("code_nearby", image, factor=factor, reach=(ring.reach,), cost=0.1)
+
+
+def grid_signs(pixel_type: PixelType, border: str, ring: Ring, is_map: bool) -> Plane | None:
+    """The same, for a ring whose samples are all single pixels. `is_map` says that the codes are the map."""
+    if pixel_type in FLOATING or ring.points not in (8, 16, 24, 32) or not is_on_grid(ring):
+        return None
+    return Plane.of(
+        f"code_grid{32 if ring.points > 16 else ring.points}", pixels(pixel_type, border, may_borrow=True),
+        points=ring.points, radius=max(ring.reach), is_map=is_map, table=neighbour_table(ring),
+        reach=(ring.reach,), cost=0.002 * ring.points,
+    )  # fmt: skip
 
 
 def widened(plane: Plane) -> Plane:
@@ -197,7 +209,7 @@ def joint_riu2(code_pair: Plane, bit: Plane) -> Plane:
 def at_least_mean(image: Plane, margin: int | Reach) -> Plane:
     """1 where the image is at least its ROI's mean."""
     threshold = mean(image, margin)
-    if image.pixel_type != PixelType.FLOAT64:
+    if image.pixel_type not in FLOATING:
         threshold = Statistic(np.ceil, (threshold,))  # the same test for whole pixels, and exact as a float
     return Plane.of("reach_threshold", image, spread(threshold, image))
 
@@ -255,7 +267,7 @@ def _moments(image: Plane, margin: int | Reach) -> Reduction:
     sums = Reduction.of(
         "sum_moments", image, width=2, margin=margin, exact=image.pixel_type == PixelType.UINT8
     )
-    is_wide = image.pixel_type == PixelType.FLOAT64
+    is_wide = image.pixel_type in FLOATING
     return sums._replace(statistic=Statistic(_average, (sums,))) if is_wide else sums
 
 

@@ -83,7 +83,9 @@ def lbp_operator(
     return Operator(
         ring.needs,
         dtype,
-        lambda pixel_type: stages.store(ring.labels(pixel_type, mapping, alone=True), ring.needs.margins),
+        lambda pixel_type: stages.store(
+            ring.labels(pixel_type, mapping, alone=True, for_map=True), ring.needs.margins
+        ),
     )
 
 

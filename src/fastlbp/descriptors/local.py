@@ -151,8 +151,16 @@ class OnRing(Local):
     def pixels(self, pixel_type: PixelType) -> Plane:
         return stages.pixels(pixel_type, self.border)
 
-    def labels(self, pixel_type: PixelType, mapping: str, *, alone: bool = False) -> Plane:
-        """The LBP label of each pixel. `alone` says that nothing else is wanted from the ring, which is quicker."""
-        image = self.pixels(pixel_type)
-        codes = (alone and stages.nearby_signs(image, self.ring)) or stages.signs(image, self.ring)
-        return stages.labels(codes, self.points, mapping)
+    def labels(
+        self, pixel_type: PixelType, mapping: str, *, alone: bool = False, for_map: bool = False
+    ) -> Plane:
+        """The LBP label of each pixel.
+
+        `alone` says that nothing else is wanted from the ring, which allows quicker kernels. `for_map` says that
+        nothing else is wanted from the labels either, so that they may be written straight into a map.
+        """
+        image, codes = self.pixels(pixel_type), None
+        if alone:
+            codes = stages.grid_signs(pixel_type, self.border, self.ring, is_map=for_map and mapping == "raw")
+            codes = codes or stages.nearby_signs(image, self.ring)
+        return stages.labels(codes or stages.signs(image, self.ring), self.points, mapping)

@@ -21,13 +21,11 @@ def _histogram(image: Plane, radius: int) -> Histogram:
     outer_cells, inner_cells = (
         stages.cells(stages.median(image, max(size + 1, 3))) for size in (radius, inner)
     )
-    neighbour = Plane.of("code_neighbours", outer_cells, table=table, reach=(radius,), cost=0.3)
-    radial = Plane.of(
-        "code_radial", outer_cells, inner_cells, table=table, reach=(radius, max(inner, 1)), cost=0.3
+    codes = Plane.of(
+        "code_extended", outer_cells, inner_cells, table=table, reach=(radius, max(inner, 1)), cost=0.5
     )
-    ring = stages.joint(stages.labels(neighbour, 8, "riu2"), stages.labels(radial, 8, "riu2"), 10)
     centre = stages.at_least_mean(stages.median(image, 3), radius)
-    return Histogram(stages.count(stages.joint(ring, centre, 2), _BINS, radius))
+    return Histogram(stages.count(stages.joint_riu2(codes, centre), _BINS, radius))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,8 +4,8 @@ from libc.stdint cimport int64_t, uint32_t
 from fastlbp._core.kernels.definitions cimport Neighbour
 from fastlbp._core.kernels.ring cimport Block, clear_codes, difference, excess, load_rows, store_codes
 from fastlbp._core.kernels.vector cimport (
-    ROWS, absolute, all_real, cell_pixel, load_cell, load_real, real, set_if_real_ge, single, store_real, to_real,
-    vbits, vcell, vreal,
+    ROWS, absolute, all_real, cell, cell_pixel, load_cell, load_real, real, set_if_real_ge, single, store_real,
+    to_real, vbits, vcell, vreal,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
@@ -25,30 +25,38 @@ cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block
     bright pixels would leave a float no digits for the ring's own small differences.
     """
     cdef vreal* samples = <vreal*>work_of(stage, tile)
-    cdef vreal share = all_real(1.0 / block.points), sample
+    cdef const cell* on_ring = block.centre + (<Variance*>stage.parameters).east_column
+    cdef const vcell* sums = block.sums
+    cdef const Neighbour* ring = block.ring
+    cdef Py_ssize_t points = block.points, pitch = tile.pitch, p
+    cdef vreal share = all_real(1.0 / points), sample
     cdef vcell centre[ROWS]
     cdef vcell east[ROWS]
     cdef vreal mean[ROWS]
     cdef vreal squares[ROWS]
     cdef Neighbour n
-    cdef Py_ssize_t p
     cdef int r
-    load_rows(block.centre, tile.pitch, centre)
-    load_rows(block.centre + (<Variance*>stage.parameters).east_column, tile.pitch, east)
+    load_rows(block.centre, pitch, centre)
+    load_rows(on_ring, pitch, east)
     for r in range(ROWS):
         mean[r] = all_real(0)
         squares[r] = all_real(0)
-    for p in range(block.points):
-        n = block.ring[p]
-        for r in range(ROWS):
-            sample = excess(&n, block.sums[p * ROWS + r], centre[r], east[r]) * all_real(n.scale)
-            if n.centre_share:
+    for p in range(points):
+        n = ring[p]
+        if n.centre_share:
+            for r in range(ROWS):
+                sample = excess(&n, sums[p * ROWS + r], centre[r], east[r]) * all_real(n.scale)
                 sample += to_real(cell_pixel(centre[r]) - cell_pixel(east[r])) * all_real(n.centre_share)
-            samples[p * ROWS + r] = sample
-            mean[r] += sample
+                samples[p * ROWS + r] = sample
+                mean[r] += sample
+        else:
+            for r in range(ROWS):
+                sample = excess(&n, sums[p * ROWS + r], centre[r], east[r]) * all_real(n.scale)
+                samples[p * ROWS + r] = sample
+                mean[r] += sample
     for r in range(ROWS):
         mean[r] *= share
-    for p in range(block.points):
+    for p in range(points):
         for r in range(ROWS):
             sample = samples[p * ROWS + r] - mean[r]
             squares[r] += sample * sample

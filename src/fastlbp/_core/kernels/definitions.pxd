@@ -4,7 +4,7 @@ from libc.stdint cimport int16_t, int32_t, uint32_t
 
 # What a pixel is once it has been loaded into a tile. The kernels are compiled once for each of these.
 cpdef enum PixelType:
-    UINT8, INT16, FLOAT64
+    UINT8, INT16, FLOAT32, FLOAT64
 
 
 # What a plane holds for each pixel.
@@ -35,7 +35,7 @@ cdef struct Neighbour:
 
 
 cdef enum:
-    MEDIAN_RUN_BYTES = 256  # the median filter applies each comparator to this many bytes of pixels at once
+    SORTED_ROWS_BYTES = 256 * 64  # the most that the `SortedRows` of median.pxd take
     RING_BLOCK_BYTES = 8 * 64  # the most that a block of a ring holds for one neighbour: eight of the widest vectors
     ROUNDED_TAP_BYTES = 192  # the most that a `Tap` of rounded.pxd takes
     MOST_INPUTS = 4  # planes that one kernel reads

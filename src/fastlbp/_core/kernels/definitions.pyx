@@ -5,5 +5,5 @@ cdef Neighbour any_neighbour
 
 NEIGHBOUR = np.asarray(<Neighbour[:1]>&any_neighbour).dtype
 LARGEST_FLOAT = largest_float()
-WORK_BYTES = {"median_run": MEDIAN_RUN_BYTES, "ring_block": RING_BLOCK_BYTES, "rounded_tap": ROUNDED_TAP_BYTES}
+WORK_BYTES = {"sorted_rows": SORTED_ROWS_BYTES, "ring_block": RING_BLOCK_BYTES, "rounded_tap": ROUNDED_TAP_BYTES}
 STAGE_LIMITS = {"inputs": MOST_INPUTS, "parameters": MOST_PARAMETERS}

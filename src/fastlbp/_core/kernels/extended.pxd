@@ -1,12 +1,12 @@
 # The two ring codes of MRELBP. They compare samples with other samples, not with the centre, so all sixteen
 # neighbours in the table (this ring's eight, then the inner ring's) have weights of the same total.
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint16_t
 
 from fastlbp._core.kernels.definitions cimport Neighbour
-from fastlbp._core.kernels.ring cimport clear_codes, store_codes, weighted_sums
+from fastlbp._core.kernels.ring cimport clear_codes, load_rows, weighted_sums
 from fastlbp._core.kernels.vector cimport (
-    LANES, ROWS, WIDE, absolute, all_cell, all_real, as_cell, as_real, as_word, cell, negative, set_if_cell_ge,
-    vbits, vcell, vword,
+    LANES, ROWS, WIDE, absolute, all_cell, all_real, as_cell, as_real, as_word, cell, cell_times, negative, pixel,
+    set_if_cell_ge, store_half_bits, vbits, vcell, vword,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of
 
@@ -22,49 +22,59 @@ cdef inline vcell mean_of_eight(const vcell* sums) noexcept nogil:
     rest = eighths + 7
     for p in range(8):
         value = as_word(sums[p * ROWS])
-        eighths += value >> 3 | negative(value) << 29
-        rest += value & 7
+        if sizeof(pixel) == 1:  # the whole sum fits
+            rest += value
+        else:
+            eighths += value >> 3 | negative(value) << 29
+            rest += value & 7
     return as_cell(eighths + (rest >> 3))
 
 
-cdef inline void code_extended(const Stage* stage, const Tile* tile, bint radial) noexcept nogil:
+cdef inline void sample(
+    const Neighbour* n, const cell* centre, Py_ssize_t pitch, const vcell* zero, vcell* sums
+) noexcept nogil:
+    """As `weighted_sums`, with less work for the samples on the axes, which are single pixels."""
+    cdef int r
+    if n.weights[1] == n.total:
+        load_rows(centre + n.row * pitch + n.column, pitch, sums)
+        for r in range(ROWS):
+            sums[r] = cell_times(sums[r], n.total)
+    else:
+        weighted_sums(n, centre, pitch, zero, False, sums)
+
+
+cdef inline vcell raised(vcell value, double tolerance) noexcept nogil:
+    """So that a floating-point sample which is nearly equal to another counts as at least that."""
+    return value + as_cell(absolute(as_real(value)) * all_real(tolerance)) if WIDE else value
+
+
+cdef inline void code_extended(const Stage* stage, Tile* tile) noexcept nogil:
+    """A pair of codes. The low byte has the samples that are at least the mean of the eight, and the high byte
+    those that are at least the inner ring's sample at the same angle."""
     cdef const Neighbour* ring = <const Neighbour*>stage.table
     cdef const cell* image = <cell*>input_of(stage, tile, 0)
-    cdef const cell* inner = <cell*>input_of(stage, tile, 1)
+    cdef const cell* inner_image = <cell*>input_of(stage, tile, 1)
+    cdef uint16_t* pairs = <uint16_t*>output_of(stage, tile)
     cdef double tolerance = max(tile.format.tolerance, 2.0 ** -50)
     cdef vcell outer[8 * ROWS]
-    cdef vcell threshold[ROWS]
+    cdef vcell inner[ROWS]
     cdef vcell zero[ROWS]
     cdef vbits codes[ROWS]
-    cdef vcell sample
-    cdef Py_ssize_t pitch = tile.pitch, y, x
+    cdef vcell mean
+    cdef Py_ssize_t pitch = tile.pitch, stride = tile.stride, y, x
     cdef int p, r
     for r in range(ROWS):
-        zero[r], threshold[r] = all_cell(0), all_cell(0)
+        zero[r] = all_cell(0)
     for y from 0 <= y < tile.height by ROWS:
         for x from 0 <= x < tile.width by LANES:
-            for p in range(8):
-                weighted_sums(&ring[p], image + y * pitch + x, pitch, zero, False, &outer[p * ROWS])
-            if not radial:
-                for r in range(ROWS):
-                    threshold[r] = mean_of_eight(&outer[r])
             clear_codes(codes)
             for p in range(8):
-                if radial:
-                    weighted_sums(&ring[8 + p], inner + y * pitch + x, pitch, zero, False, threshold)
+                sample(&ring[p], image + y * pitch + x, pitch, zero, &outer[p * ROWS])
+                sample(&ring[8 + p], inner_image + y * pitch + x, pitch, zero, inner)
                 for r in range(ROWS):
-                    sample = outer[p * ROWS + r]
-                    if WIDE:
-                        sample += as_cell(absolute(as_real(sample)) * all_real(tolerance))
-                    codes[r] = set_if_cell_ge(codes[r], sample, threshold[r], 1 << p)
-            store_codes(<uint32_t*>output_of(stage, tile) + y * tile.stride + x, tile.stride, codes)
-
-
-cdef inline void code_neighbours(const Stage* stage, Tile* tile) noexcept nogil:
-    """Which samples are at least the mean of the eight."""
-    code_extended(stage, tile, False)
-
-
-cdef inline void code_radial(const Stage* stage, Tile* tile) noexcept nogil:
-    """Which samples are at least the inner ring's sample at the same angle."""
-    code_extended(stage, tile, True)
+                    codes[r] = set_if_cell_ge(codes[r], raised(outer[p * ROWS + r], tolerance), inner[r], 256 << p)
+            for r in range(ROWS):
+                mean = mean_of_eight(&outer[r])
+                for p in range(8):
+                    codes[r] = set_if_cell_ge(codes[r], raised(outer[p * ROWS + r], tolerance), mean, 1 << p)
+                store_half_bits(pairs + (y + r) * stride + x, codes[r])

@@ -2,27 +2,28 @@
 from libc.stdint cimport int64_t
 
 from fastlbp._core.kernels cimport (
-    byte_labels, compare, contrast, extended, labels, levels, load, mbp, median, nearby, packing, ring, rounded, sinks,
+    byte_labels, compare, contrast, extended, grid, labels, levels, load, mbp, median, nearby, packing, ring, rounded,
+    sinks,
 )
 from fastlbp._core.kernels.definitions cimport (
     CELL, CODE_WORDS, LABEL8, LABEL16, LABEL32, LABEL64, LEVEL, PIXEL, REAL,
 )
-from fastlbp._core.kernels.vector cimport WIDE
+from fastlbp._core.kernels.vector cimport FROM_CENTRE
 
 from fastlbp._core.kernels.signature import Signature
 
 cdef int64_t[16] NUMBERED = range(16)  # a struct of parameters is read from this, as `Signature` explains
 
-CELLS = PIXEL if WIDE else CELL  # float64 pixels are sampled as they are
+CELLS = PIXEL if FROM_CENTRE else CELL  # float64 pixels are sampled as they are
 CODES = (LABEL32, CODE_WORDS)
 LABELS = (LABEL8, LABEL16, LABEL32)
 
 STAGES = {
     # Pixels, and images filtered from them
     "load_pixels": Signature(<size_t>&load.load_pixels, {}, PIXEL, (<load.Loading*>NUMBERED)[0]),
-    "pair_pixels": Signature(<size_t>&load.pair_pixels, {"image": PIXEL}, CELL),
+    "make_cells": Signature(<size_t>&load.make_cells, {"image": PIXEL}, CELL),
     "filter_median": Signature(
-        <size_t>&median.filter_median, {"image": PIXEL}, PIXEL, (<median.Network*>NUMBERED)[0]),
+        <size_t>&median.filter_median, {"image": PIXEL}, PIXEL, (<median.Square*>NUMBERED)[0]),
     "spread_statistic": Signature(<size_t>&load.spread_statistic, {}, REAL),
 
     # Bilinear rings, and what reads their samples
@@ -34,10 +35,12 @@ STAGES = {
     "read_distant": Signature(
         <size_t>&contrast.read_distant, {"ring": CODES, "threshold": REAL}, LABEL32,
         (<contrast.Distant*>NUMBERED)[0], reads_ring=True),
-    "code_neighbours": Signature(<size_t>&extended.code_neighbours, {"image": CELLS}, LABEL32),
-    "code_radial": Signature(<size_t>&extended.code_radial, {"image": CELLS, "inner": CELLS}, LABEL32),
+    "code_extended": Signature(<size_t>&extended.code_extended, {"image": CELLS, "inner": CELLS}, LABEL16),
 
-    # The square of 3 x 3 pixels
+    # Rings on the pixel grid, and the square of 3 x 3 pixels
+    "code_grid8": Signature(<size_t>&grid.code_grid8, {"image": PIXEL}, LABEL8, (<grid.GridCode*>NUMBERED)[0]),
+    "code_grid16": Signature(<size_t>&grid.code_grid16, {"image": PIXEL}, LABEL16, (<grid.GridCode*>NUMBERED)[0]),
+    "code_grid32": Signature(<size_t>&grid.code_grid32, {"image": PIXEL}, LABEL32, (<grid.GridCode*>NUMBERED)[0]),
     "code_nearby": Signature(<size_t>&nearby.code_nearby, {"image": PIXEL}, LABEL8, (<nearby.Nearby*>NUMBERED)[0]),
     "code_median": Signature(<size_t>&mbp.code_median, {"image": PIXEL}, LABEL16, (<mbp.MedianCode*>NUMBERED)[0]),
 
@@ -76,7 +79,7 @@ STAGES = {
     "join_words": Signature(<size_t>&labels.join_words, {"codes": CODE_WORDS}, LABEL64),
     "multiply": Signature(<size_t>&labels.multiply, {"values": REAL, "factors": REAL}, REAL),
     "grade": Signature(<size_t>&labels.grade, {"values": REAL}, LABEL32, (<labels.Grading*>NUMBERED)[0]),
-    "reach_threshold": Signature(<size_t>&labels.reach_threshold, {"image": PIXEL, "threshold": REAL}, LABEL32),
+    "reach_threshold": Signature(<size_t>&labels.reach_threshold, {"image": PIXEL, "threshold": REAL}, LABEL8),
 
     # Sinks
     "count_labels": Signature(<size_t>&sinks.count_labels, {"labels": LABELS}, None, (<sinks.Counting*>NUMBERED)[0]),

@@ -5,8 +5,8 @@ from libc.string cimport memcpy
 
 from fastlbp._core.kernels.definitions cimport LABEL8, LABEL16
 from fastlbp._core.kernels.vector cimport (
-    VECTOR_BYTES, WIDE, all_word, exponent, if_zero, load_word, multiply_add, negative, pixel, real, store_word,
-    vword,
+    VECTOR_BYTES, WIDE, all_word, exponent, exponent_difference, if_zero, load_byte, load_word, multiply_add,
+    negative, pixel, real, riu2_bytes, store_byte, store_word, vword,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of
 
@@ -83,8 +83,27 @@ cdef inline void label_uniform(const Stage* stage, const Tile* tile, bint by_sta
         label_runs(stage, tile, (points_of(stage) + 31) // 32, by_start)
 
 
+cdef inline vword riu2_of_words(vword codes, uint32_t points) noexcept nogil:
+    """A shorter way for codes of up to 30 bits. A code that starts with a one is inverted, so that a single run
+    cannot wrap around. Adding the run's lowest bit then carries it away, and leaves one bit just above it."""
+    cdef vword inverted = -(codes & 1), run = codes ^ (inverted & ((<uint32_t>1 << points) - 1))
+    cdef vword lowest = run & -run, above = run + lowest
+    cdef vword length = exponent_difference(above, lowest)
+    return if_zero(above & run, (length ^ inverted) + (inverted & (points + 1)), all_word(points + 1))
+
+
 cdef inline void label_riu2(const Stage* stage, Tile* tile) noexcept nogil:
-    label_uniform(stage, tile, False)
+    cdef const uint32_t* codes = <uint32_t*>input_of(stage, tile, 0)
+    cdef uint32_t* labels = <uint32_t*>output_of(stage, tile)
+    cdef Py_ssize_t points = points_of(stage), area = tile.area, i
+    if points > 30:
+        label_uniform(stage, tile, False)
+    elif points == 8 and VECTOR_BYTES > 16:  # the three empty bytes of each code get the label 0
+        for i from 0 <= i < area by VECTOR_BYTES // 4:
+            store_byte(<uint8_t*>(labels + i), riu2_bytes(load_byte(<const uint8_t*>(codes + i))))
+    else:
+        for i from 0 <= i < area by VECTOR_BYTES // 4:
+            store_word(labels + i, riu2_of_words(load_word(codes + i), points))
 
 
 cdef inline void label_u2(const Stage* stage, Tile* tile) noexcept nogil:
@@ -172,7 +191,7 @@ cdef inline void reach_threshold(const Stage* stage, Tile* tile) noexcept nogil:
     """1 where a pixel is at least the threshold in a second plane."""
     cdef const pixel* pixels = <pixel*>input_of(stage, tile, 0)
     cdef const real* thresholds = <real*>input_of(stage, tile, 1)
-    cdef uint32_t* labels = <uint32_t*>output_of(stage, tile)
+    cdef uint8_t* labels = <uint8_t*>output_of(stage, tile)
     cdef Py_ssize_t stride = tile.stride, pitch = tile.pitch, y, x
     cdef double tolerance = tile.format.tolerance
     cdef real value

@@ -6,9 +6,9 @@ from libc.string cimport memchr, memcpy, memset
 
 from fastlbp._core.kernels.definitions cimport CONSTANT, EDGE, REFLECT, SYMMETRIC, VALID, largest_float
 from fastlbp._core.kernels.tile cimport (
-    Patch, Raster, Stage, Tile, input_of, output_of, padded_end, padded_start, work_of,
+    Patch, Raster, Stage, Tile, input_of, map_corner, output_of, padded_end, padded_start, work_of,
 )
-from fastlbp._core.kernels.vector cimport PIXELS, WIDE, pixel, prefetch, real
+from fastlbp._core.kernels.vector cimport PIXELS, WIDE, cell, pixel, prefetch, real
 
 # An item in the user's memory. Signed integers are read as unsigned ones, and the offset makes up for it.
 ctypedef fused stored:
@@ -174,12 +174,34 @@ cdef inline void mark_missing(const Stage* stage, Tile* tile) noexcept nogil:
         mark_nonfinite(stage, tile, marks)
 
 
-cdef inline bint can_borrow(const Tile* tile) noexcept nogil:
-    """Whether the image itself holds the tile and one pixel around it as a plane would, four whole vectors at least."""
+cdef inline bint can_borrow(const Tile* tile, Py_ssize_t reach) noexcept nogil:
+    """Whether the image itself holds the tile and `reach` pixels around it as a plane would, in four whole vectors."""
     return (not WIDE and tile.format.offset == 0 and tile.image.column_step == tile.image.itemsize == sizeof(pixel)
             and not tile.missing.data
-            and tile.top > 0 and tile.top + tile.height < tile.image_height and tile.height >= 4
-            and tile.left > 0 and tile.left + tile.width < tile.image_width and tile.width >= PIXELS)
+            and tile.top >= reach and tile.top + tile.height + reach <= tile.image_height and tile.height >= 4
+            and tile.left >= reach and tile.left + tile.width + reach <= tile.image_width and tile.width >= PIXELS)
+
+
+# Where a kernel that follows a loader with `may_borrow` finds its pixels and puts its codes.
+cdef struct Direct:
+    const pixel* pixels
+    char* codes
+    Py_ssize_t pitch, stride  # in items
+    Py_ssize_t height, width  # at least four rows of one vector
+
+
+cdef inline Direct direct_access(
+    const Stage* stage, Tile* tile, Py_ssize_t reach, bint is_map, Py_ssize_t code_size
+) noexcept nogil:
+    """The user's image and, if the codes are the map, the user's map. Failing that, the stage's own planes."""
+    cdef Direct io = Direct(<pixel*>input_of(stage, tile, 0), <char*>output_of(stage, tile), tile.pitch, tile.stride,
+                            tile.rows, max(tile.stride, <Py_ssize_t>PIXELS))
+    if can_borrow(tile, reach):
+        io.pitch, io.height, io.width = tile.image.row_step // <Py_ssize_t>sizeof(pixel), tile.height, tile.width
+        io.pixels = <pixel*>tile.image.data + tile.top * io.pitch + tile.left
+        if is_map:
+            io.codes, io.stride, tile.map_written = map_corner(tile), tile.map.row_step // code_size, True
+    return io
 
 
 cdef inline void read_pixels(const Stage* stage, const Tile* tile, stored offset) noexcept nogil:
@@ -189,10 +211,10 @@ cdef inline void read_pixels(const Stage* stage, const Tile* tile, stored offset
 cdef inline void load_pixels(const Stage* stage, Tile* tile) noexcept nogil:
     cdef const Loading* loading = <Loading*>stage.parameters
     cdef uint64_t offset = tile.format.offset
-    if loading.may_borrow and can_borrow(tile):
+    if loading.may_borrow and can_borrow(tile, stage.beyond):
         return
-    if WIDE and tile.format.floating:
-        if tile.image.itemsize == 4:
+    if WIDE and (sizeof(pixel) == 4 or tile.format.floating):
+        if sizeof(pixel) == 4 or tile.image.itemsize == 4:
             read_pixels(stage, tile, <float>0)
         else:
             read_pixels(stage, tile, <double>0)
@@ -208,13 +230,17 @@ cdef inline void load_pixels(const Stage* stage, Tile* tile) noexcept nogil:
         mark_missing(stage, tile)
 
 
-cdef inline void pair_pixels(const Stage* stage, Tile* tile) noexcept nogil:
-    """Narrow cells: each pixel beside its right neighbour, so that one multiply-add weighs both."""
+cdef inline void make_cells(const Stage* stage, Tile* tile) noexcept nogil:
+    """A narrow cell is a pixel beside its right neighbour, so that one multiply-add weighs both. A wide one is the
+    pixel as a double."""
     cdef const pixel* pixels = <pixel*>input_of(stage, tile, 0)
-    cdef uint32_t* cells = <uint32_t*>output_of(stage, tile)
+    cdef cell* cells = <cell*>output_of(stage, tile)
     cdef Py_ssize_t i
     for i in range(padded_start(stage, tile), padded_end(stage, tile)):
-        cells[i] = <uint32_t><int32_t>pixels[i] << 16 | <uint16_t><int32_t>pixels[i + 1]
+        if WIDE:
+            cells[i] = pixels[i]
+        else:
+            cells[i] = <int32_t>(<uint32_t><int32_t>pixels[i] << 16 | <uint16_t><int32_t>pixels[i + 1])
 
 
 cdef inline void spread_statistic(const Stage* stage, Tile* tile) noexcept nogil:

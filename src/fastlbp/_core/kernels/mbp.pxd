@@ -7,11 +7,11 @@
 # user's image and writes the user's map in place.
 from libc.stdint cimport int64_t, uint16_t
 
-from fastlbp._core.kernels.load cimport can_borrow
+from fastlbp._core.kernels.load cimport Direct, direct_access
 from fastlbp._core.kernels.vector cimport (
-    PIXELS, higher, load_pixel, lower, no_flags, pixel, set_if_pixel_ge, store_flags, vflags, vpixel,
+    PIXELS, higher, load_pixel, lower, no_flags, pixel, set_if_pixel_ge, store_two_flags, vflags, vpixel,
 )
-from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, map_corner, output_of
+from fastlbp._core.kernels.tile cimport Stage, Tile
 
 
 cdef struct MedianCode:
@@ -51,7 +51,7 @@ cdef inline void code_square(
     ring = set_if_pixel_ge(ring, south.west, median, 32)
     ring = set_if_pixel_ge(ring, south.centre, median, 64)
     ring = set_if_pixel_ge(ring, south.east, median, 128)
-    store_flags(codes, ring, set_if_pixel_ge(no_flags(), row.centre, median, 1))
+    store_two_flags(codes, ring, set_if_pixel_ge(no_flags(), row.centre, median, 1))
 
 
 cdef inline void code_squares(
@@ -76,13 +76,5 @@ cdef inline void code_squares(
 
 
 cdef inline void code_median(const Stage* stage, Tile* tile) noexcept nogil:
-    cdef const pixel* pixels = <pixel*>input_of(stage, tile, 0)
-    cdef uint16_t* codes = <uint16_t*>output_of(stage, tile)
-    cdef Py_ssize_t pitch = tile.pitch, stride = tile.stride
-    cdef Py_ssize_t height = tile.rows, width = max(tile.stride, <Py_ssize_t>PIXELS)
-    if can_borrow(tile):
-        pitch, height, width = tile.image.row_step // <Py_ssize_t>sizeof(pixel), tile.height, tile.width
-        pixels = <pixel*>tile.image.data + tile.top * pitch + tile.left
-        if (<MedianCode*>stage.parameters).is_map:
-            codes, stride, tile.map_written = <uint16_t*>map_corner(tile), tile.map.row_step // 2, True
-    code_squares(pixels, pitch, codes, stride, height, width)
+    cdef Direct io = direct_access(stage, tile, 1, (<MedianCode*>stage.parameters).is_map, 2)
+    code_squares(io.pixels, io.pitch, <uint16_t*>io.codes, io.stride, io.height, io.width)

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint32_t
 from fastlbp._core.kernels.definitions cimport Neighbour
 from fastlbp._core.kernels.labels cimport points_of
 from fastlbp._core.kernels.vector cimport (
-    LANES, ROWS, WIDE, absolute, all_real, all_word, as_cell, as_real, as_word, cell, cell_floor,
+    FROM_CENTRE, LANES, ROWS, WIDE, absolute, all_real, all_word, as_cell, as_real, as_word, cell, cell_floor,
     cell_pixel, cell_times, load_cell, multiply_add, no_bits, set_if_cell_ge, single, store_bits, to_real,
     vbits, vcell, vreal, vword,
 )
@@ -43,7 +43,7 @@ cdef inline vcell high_part(vcell difference) noexcept nogil:
 cdef inline void weighted_sums(
     const Neighbour* n, const cell* centre, Py_ssize_t pitch, const vcell* base, bint split_sums, vcell* sums
 ) noexcept nogil:
-    """The weighted sum of one neighbour's cell in each row of a block. Wide pixels have `base` taken off."""
+    """The weighted sum of one neighbour's cell in each row of a block. If FROM_CENTRE, `base` is subtracted first."""
     cdef const cell* corner = centre + n.row * pitch + n.column
     cdef vcell upper = load_cell(corner), lower, upper_right, lower_right, a, b, c, d
     cdef vword upper_weights, lower_weights
@@ -62,7 +62,9 @@ cdef inline void weighted_sums(
     for r in range(ROWS):
         corner += pitch
         lower, lower_right = load_cell(corner), load_cell(corner + 1)
-        a, b, c, d = upper - base[r], upper_right - base[r], lower - base[r], lower_right - base[r]
+        a, b, c, d = upper, upper_right, lower, lower_right
+        if FROM_CENTRE:
+            a, b, c, d = a - base[r], b - base[r], c - base[r], d - base[r]
         if split_sums:  # two sums that are each exact, so theirs has the right sign
             sums[r] = (weighted_sum(n, high_part(a), high_part(b), high_part(c), high_part(d))
                        + weighted_sum(n, a - high_part(a), b - high_part(b), c - high_part(c), d - high_part(d)))
@@ -73,14 +75,14 @@ cdef inline void weighted_sums(
 
 cdef inline vreal excess(const Neighbour* n, vcell weighted, vcell centre, vcell pixel) noexcept nogil:
     """A block's sum as a weighted sum of differences from `pixel`."""
-    return to_real(weighted - cell_times(pixel - centre if WIDE else pixel, n.total))
+    return to_real(weighted - cell_times(pixel - centre if FROM_CENTRE else pixel, n.total))
 
 
 cdef inline vreal difference(const Block* block, Py_ssize_t p, int r, vcell centre) noexcept nogil:
     """Sample p less the centre, rounded as a float is, so that every dtype gives the same value."""
     cdef const Neighbour* n = &block.ring[p]
     cdef vcell weighted = block.sums[p * ROWS + r]
-    return single(single(to_real(weighted) if WIDE else excess(n, weighted, centre, centre)) * all_real(n.scale))
+    return single(single(to_real(weighted) if FROM_CENTRE else excess(n, weighted, centre, centre)) * all_real(n.scale))
 
 
 cdef inline void load_rows(const cell* first, Py_ssize_t pitch, vcell* rows) noexcept nogil:
@@ -105,9 +107,10 @@ cdef inline vcell limit_for(int32_t total, vcell centre, double tolerance) noexc
     """The least sum of a sample that is at least the centre."""
     if total == 1:
         return cell_floor(centre)
-    if WIDE:  # the centre is taken off already
-        return cell_times(as_cell(absolute(as_real(centre)) * all_real(-tolerance)), total)
-    return cell_times(centre, total)
+    if not WIDE:
+        return cell_times(centre, total)
+    cdef vcell slack = as_cell(absolute(as_real(centre)) * all_real(-tolerance))
+    return cell_times(slack if FROM_CENTRE else centre + slack, total)
 
 
 cdef inline void code_block(
@@ -136,7 +139,7 @@ cdef inline void code_block(
             load_rows(block.centre + n.row * pitch + n.column, pitch, sums)
             for r in range(ROWS):
                 codes[r] = set_if_cell_ge(codes[r], sums[r], limits[r], n.bit)
-                sums[r] = sums[r] - centre[r] if WIDE else cell_pixel(sums[r])
+                sums[r] = sums[r] - centre[r] if FROM_CENTRE else cell_pixel(sums[r])
         else:
             weighted_sums(n, block.centre, pitch, centre, split_sums, sums)
             for r in range(ROWS):
@@ -167,7 +170,7 @@ cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums,
 
 cdef inline void sample_ring(const Stage* stage, Tile* tile) noexcept nogil:
     """The codes, as one core plane for each 32 bits. The flags are constants for the compiler's sake."""
-    if WIDE and tile.format.split_sums:
+    if FROM_CENTRE and tile.format.split_sums:
         code_tile(stage, tile, True, True)
     elif stage.readers:
         code_tile(stage, tile, True, False)

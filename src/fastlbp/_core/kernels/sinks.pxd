@@ -1,7 +1,7 @@
 # Where a patch of a tile ends up: in its ROI's totals, or in a map.
 #
 # Floating-point sums are taken in an order that depends on the patch alone, never on the vector width.
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fastlbp._core.kernels.definitions cimport LABEL8, LABEL16, LABEL64, REAL, PlaneType
@@ -156,6 +156,20 @@ cdef inline double add_columns(const double* columns, Py_ssize_t width) noexcept
     return (parts[0] + parts[1]) + (parts[2] + parts[3])
 
 
+cdef inline void sum_byte_moments(const uint8_t* corner, const Tile* tile, const Patch* patch) noexcept nogil:
+    """In integers, which give the same sums several times as fast."""
+    cdef Py_ssize_t width = patch.width, y, x
+    cdef const uint8_t* pixels
+    cdef uint32_t first, second
+    for y in range(patch.top, patch.top + patch.height):
+        pixels, first, second = corner + y * tile.pitch + patch.left, 0, 0
+        for x in range(width):
+            first += pixels[x]
+            second += <int16_t>pixels[x] * <int16_t>pixels[x]
+        patch.totals[0] += first
+        patch.totals[1] += second
+
+
 cdef inline void sum_moments(const Stage* stage, const Tile* tile, const Patch* patch) noexcept nogil:
     """The sums of pixel - c and of its square, where c is the stage's statistic, or 0 if it has none."""
     cdef Py_ssize_t width = round_up(patch.width, 64), y, x
@@ -164,6 +178,9 @@ cdef inline void sum_moments(const Stage* stage, const Tile* tile, const Patch* 
     cdef double about = patch.statistics[stage.statistic] if stage.statistic >= 0 else 0, value
     cdef const uint8_t* counted = patch.counted
     cdef const pixel* pixels
+    if sizeof(pixel) == 1 and not counted and patch.width >= 64:
+        sum_byte_moments(<uint8_t*>input_of(stage, tile, 0), tile, patch)
+        return
     memset(sums, 0, 2 * width * sizeof(double))
     for y in range(patch.top, patch.top + patch.height):
         pixels = <pixel*>input_of(stage, tile, 0) + y * tile.pitch + patch.left

@@ -4,7 +4,8 @@
  * directly. Only what has no operator is here. Every primitive has a portable form, and all its forms give
  * the same bits.
  *
- * The build defines one of PIXEL_UINT8, PIXEL_INT16 and PIXEL_FLOAT64: the type of a pixel in the driver's tiles.
+ * The build defines one of PIXEL_UINT8, PIXEL_INT16, PIXEL_FLOAT32 and PIXEL_FLOAT64: the type of a pixel in the
+ * driver's tiles. Both floating types are WIDE: whatever is computed from their pixels is a double.
  */
 #ifndef FASTLBP_VECTOR_H
 #define FASTLBP_VECTOR_H
@@ -41,10 +42,17 @@ typedef __m128i x86_int;
 #define ROWS 4
 #endif
 
-#ifdef PIXEL_FLOAT64
+#if defined(PIXEL_FLOAT64) || defined(PIXEL_FLOAT32)
 #define WIDE 1
-typedef double pixel, cell, level, real;
-typedef uint64_t lane_bits, pixel_bits, level_bits;
+#ifdef PIXEL_FLOAT64
+typedef double pixel;
+typedef uint64_t pixel_bits;
+#else
+typedef float pixel;
+typedef uint32_t pixel_bits;
+#endif
+typedef double cell, level, real;
+typedef uint64_t lane_bits, level_bits;
 #define LANES (VECTOR_BYTES / 8)
 #else
 #define WIDE 0
@@ -61,6 +69,9 @@ typedef float real;
 typedef uint32_t lane_bits;
 #define LANES (VECTOR_BYTES / 4)
 #endif
+
+/* A double has no bits to spare for weighing pixels that are doubles, so the centre is subtracted from them first. */
+#define FROM_CENTRE (sizeof(pixel) == 8)
 
 #define PIXELS (VECTOR_BYTES / (int)sizeof(pixel))
 #define LEVELS (VECTOR_BYTES / (int)sizeof(level))
@@ -97,6 +108,17 @@ MEMORY(byte, uint8_t)
 
 PRIMITIVE vbits no_bits(void) { return (vbits){0}; }
 
+/* Store the low 16 bits of each lane. */
+PRIMITIVE void store_half_bits(uint16_t *to, vbits v) {
+#if WIDE && VECTOR_BYTES == 64
+    __m128i packed = _mm512_cvtepi64_epi16((__m512i)v);
+#else
+    VECTOR(uint16_t, halves, 2 * LANES);
+    halves packed = __builtin_convertvector(v, halves);
+#endif
+    memcpy(to, &packed, sizeof packed);
+}
+
 /* Store the low 32 bits of each lane. */
 PRIMITIVE void store_bits(uint32_t *to, vbits v) {
     vpacked packed = __builtin_convertvector(v, vpacked);
@@ -128,8 +150,14 @@ PRIMITIVE vword multiply_add(vword a, vword b) {
 #define REALS_GE(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ)
 #else
 #define SET_WHERE(bits, mask, bit) (bits | ((vbits)(mask) & (lane_bits)bit))
+#define REALS_GE(a, b) (a >= b)
+#if WIDE
+#define CELLS_GE REALS_GE
+#elif defined(X86) /* which has only "greater than" for integers; the compiler would spend one more step on it */
+#define CELLS_GE(a, b) ~(vbits)X86(cmpgt_epi32)((x86_int)b, (x86_int)a)
+#else
 #define CELLS_GE(a, b) (a >= b)
-#define REALS_GE CELLS_GE
+#endif
 #endif
 PRIMITIVE vbits set_if_cell_ge(vbits bits, vcell a, vcell b, uint32_t bit) {
     return SET_WHERE(bits, CELLS_GE(a, b), bit);
@@ -176,27 +204,54 @@ PRIMITIVE vshort multiply_high(vshort a, vshort b) {
 #endif
 }
 
-/* Store low + 256 * high for each lane. */
-PRIMITIVE void store_flags(uint16_t *to, vflags low, vflags high) {
+/* Store one, two or four flags of each lane as the bytes of one number, the first lowest. */
+#define FLAGS_AS(lane, name, flags) \
+    VECTOR(lane, name##_type, sizeof(lane) * PIXELS); \
+    name##_type name = __builtin_convertvector(flags, name##_type)
+PRIMITIVE void store_one_flag(uint8_t *to, vflags flags) {
+    FLAGS_AS(uint8_t, bytes, flags);
+    memcpy(to, &bytes, sizeof bytes);
+}
 #if defined(X86) && defined(PIXEL_UINT8)
-    x86_int a = (x86_int)low, b = (x86_int)high;
-#if VECTOR_BYTES == 64 /* unpacking stays within 128 bits, so the quarters are dealt out first */
-    x86_int order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
-    a = _mm512_permutexvar_epi64(order, a), b = _mm512_permutexvar_epi64(order, b);
+/* Unpacking stays within 128 bits, so the pieces of a vector are dealt out first. */
+PRIMITIVE x86_int dealt(x86_int v) {
+#if VECTOR_BYTES == 64
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), v);
 #elif VECTOR_BYTES == 32
-    a = _mm256_permute4x64_epi64(a, 0xD8), b = _mm256_permute4x64_epi64(b, 0xD8);
-#endif
-    store_byte((uint8_t *)to, (vbyte)X86(unpacklo_epi8)(a, b));
-    store_byte((uint8_t *)to + VECTOR_BYTES, (vbyte)X86(unpackhi_epi8)(a, b));
+    return _mm256_permute4x64_epi64(v, 0xD8);
 #else
-    VECTOR(uint16_t, codes, 2 * PIXELS);
-    codes both = __builtin_convertvector(low, codes) | __builtin_convertvector(high, codes) << 8;
-    memcpy(to, &both, sizeof both);
+    return v;
 #endif
 }
+#define INTERLEAVE(half, bits, a, b) X86(unpack##half##_epi##bits)(dealt((x86_int)a), dealt((x86_int)b))
+PRIMITIVE void store_two_flags(uint16_t *to, vflags a, vflags b) {
+    store_byte((uint8_t *)to, (vbyte)INTERLEAVE(lo, 8, a, b));
+    store_byte((uint8_t *)to + VECTOR_BYTES, (vbyte)INTERLEAVE(hi, 8, a, b));
+}
+PRIMITIVE void store_four_flags(uint32_t *to, vflags a, vflags b, vflags c, vflags d) {
+    x86_int low[] = {INTERLEAVE(lo, 8, a, b), INTERLEAVE(hi, 8, a, b)};
+    x86_int high[] = {INTERLEAVE(lo, 8, c, d), INTERLEAVE(hi, 8, c, d)};
+    for (int half = 0; half < 2; half++, to += VECTOR_BYTES / 2) {
+        store_word(to, (vword)INTERLEAVE(lo, 16, low[half], high[half]));
+        store_word(to + VECTOR_BYTES / 4, (vword)INTERLEAVE(hi, 16, low[half], high[half]));
+    }
+}
+#else
+PRIMITIVE void store_two_flags(uint16_t *to, vflags a, vflags b) {
+    FLAGS_AS(uint16_t, low, a);
+    FLAGS_AS(uint16_t, high, b);
+    low |= high << 8;
+    memcpy(to, &low, sizeof low);
+}
+PRIMITIVE void store_four_flags(uint32_t *to, vflags a, vflags b, vflags c, vflags d) {
+    for (int i = 0; i < PIXELS; i++) to[i] = a[i] | b[i] << 8 | (uint32_t)c[i] << 16 | (uint32_t)d[i] << 24;
+}
+#endif
 
-#if defined(X86) && WIDE
+#if defined(X86) && defined(PIXEL_FLOAT64)
 #define EXTREME(name, test, a, b) X86(name##_pd)(a, b)
+#elif defined(X86) && defined(PIXEL_FLOAT32)
+#define EXTREME(name, test, a, b) X86(name##_ps)(a, b)
 #elif defined(X86) && defined(PIXEL_INT16)
 #define EXTREME(name, test, a, b) X86(name##_epi16)((x86_int)a, (x86_int)b)
 #elif defined(X86)
@@ -220,6 +275,11 @@ PRIMITIVE vword if_zero(vword test, vword a, vword b) {
 
 /* 127 plus the position of a lane's one set bit: the exponent that it has as a float. */
 PRIMITIVE vword exponent(vword bit) { return (vword) __builtin_convertvector((vint)bit, vfloat) << 1 >> 24; }
+
+/* How many places a's one set bit lies above b's, for bits below the top one. It is 0 if neither has any. */
+PRIMITIVE vword exponent_difference(vword a, vword b) {
+    return ((vword) __builtin_convertvector((vint)a, vfloat) - (vword) __builtin_convertvector((vint)b, vfloat)) >> 23;
+}
 
 /* All ones in the lanes whose top bit is set. */
 PRIMITIVE vword negative(vword v) { return (vword)((vint)v >> 31); }
@@ -350,6 +410,7 @@ PRIMITIVE vcell cell_times(vcell v, int32_t factor) { return (vcell)multiply_add
 PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return v * (1.0 / (1 << bits)); }
 PRIMITIVE vlevel level_distance(vlevel a, vlevel b) { return absolute(a - b); }
 #define set_if_level_ge set_if_real_ge
+#define store_code_pairs store_half_bits
 #else
 PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return (vlevel)(((vpair)v + (uint16_t)bias) >> bits); }
 PRIMITIVE vlevel level_distance(vlevel a, vlevel b) {
@@ -364,17 +425,9 @@ PRIMITIVE vlevel level_distance(vlevel a, vlevel b) {
 PRIMITIVE vpair set_if_level_ge(vpair bits, vlevel a, vlevel b, uint16_t bit) {
     return (vpair)set_if_short_ge((vshort)bits, a, b, bit);
 }
+PRIMITIVE void store_code_pairs(uint16_t *to, vpair v) { memcpy(to, &v, sizeof v); }
 #endif
 PRIMITIVE vpair no_code_pairs(void) { return (vpair){0}; }
-PRIMITIVE void store_code_pairs(uint16_t *to, vpair v) {
-#if WIDE && VECTOR_BYTES == 64
-    __m128i pairs = _mm512_cvtepi64_epi16((__m512i)v);
-#else
-    VECTOR(uint16_t, narrow, 2 * LEVELS);
-    narrow pairs = __builtin_convertvector(v, narrow);
-#endif
-    memcpy(to, &pairs, sizeof pairs);
-}
 
 #define prefetch(address) __builtin_prefetch(address, 0, 2)
 

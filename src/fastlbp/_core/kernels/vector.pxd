@@ -10,7 +10,8 @@ cdef extern from "vector.h" nogil:
         PIXELS  # pixels in a vector
         LEVELS  # levels in a vector
         ROWS
-        WIDE  # pixels are doubles, not 8- or 16-bit integers
+        WIDE  # pixels are floating-point numbers, and cells and reals are doubles
+        FROM_CENTRE  # a ring weighs differences from the centre, not the pixels themselves
 
     ctypedef double pixel
     ctypedef double cell
@@ -36,6 +37,7 @@ cdef extern from "vector.h" nogil:
     void store_byte(uint8_t*, vbyte)
     void store_real(real*, vreal)
     void store_word(uint32_t*, vword)
+    void store_half_bits(uint16_t*, vbits)
     void store_bits(uint32_t*, vbits)
     vcell all_cell(cell)
     vreal all_real(real)
@@ -55,11 +57,14 @@ cdef extern from "vector.h" nogil:
     vbits set_if_cell_ge(vbits, vcell, vcell, uint32_t)
     vbits set_if_real_ge(vbits, vreal, vreal, uint32_t)
     vflags set_if_pixel_ge(vflags, vpixel, vpixel, uint8_t)
-    void store_flags(uint16_t*, vflags, vflags)
+    void store_one_flag(uint8_t*, vflags)
+    void store_two_flags(uint16_t*, vflags, vflags)
+    void store_four_flags(uint32_t*, vflags, vflags, vflags, vflags)
     vpixel lower(vpixel, vpixel)
     vpixel higher(vpixel, vpixel)
     vword if_zero(vword, vword, vword)
     vword exponent(vword)
+    vword exponent_difference(vword, vword)
     vword negative(vword)
     vbyte count_equal(vbyte, vbyte, vbyte)
     vbyte riu2_bytes(vbyte)

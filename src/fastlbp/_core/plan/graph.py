@@ -15,6 +15,9 @@ from fastlbp._core.kernels.signature import Signature
 from fastlbp._core.platform.dispatch import stage_kernels
 from fastlbp._core.run.stacks import Floats, Reach
 
+FLOATING = (PixelType.FLOAT32, PixelType.FLOAT64)
+
+_PIXEL_BYTES = {PixelType.UINT8: 1, PixelType.INT16: 2, PixelType.FLOAT32: 4, PixelType.FLOAT64: 8}
 _LABEL_BYTES = {
     PlaneType.LABEL8: 1,
     PlaneType.LABEL16: 2,
@@ -109,9 +112,9 @@ class Plane(NamedTuple):
     def itemsize(self) -> int:
         if self.type in _LABEL_BYTES:
             return _LABEL_BYTES[self.type]
-        if self.pixel_type == PixelType.FLOAT64:
-            return 8
-        return _NARROW_BYTES.get(self.type, 1 if self.pixel_type == PixelType.UINT8 else 2)
+        if self.type == PlaneType.PIXEL:
+            return _PIXEL_BYTES[self.pixel_type]
+        return 8 if self.pixel_type in FLOATING else _NARROW_BYTES[self.type]
 
     @property
     def is_padded(self) -> bool:

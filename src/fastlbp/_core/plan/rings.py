@@ -133,7 +133,7 @@ def neighbour_table(ring: Ring) -> bytes:
     for p, (weights, centre_share) in enumerate(samples):
         total = sum(weights.values())
         top, left = (min(axis) for axis in zip(*weights, strict=True))
-        if total > 1:  # all four pixels are read, so none may lie past the margin
+        if len(weights) > 1:  # all four pixels are read, so none may lie past the margin
             top, left = min(top, max(ring.reach.rows, 1) - 1), min(left, max(ring.reach.columns, 1) - 1)
         cell = [weights.get((top + down, left + right), 0) for down in (0, 1) for right in (1, 0)]
         entry = table[p]
@@ -142,6 +142,11 @@ def neighbour_table(ring: Ring) -> bytes:
         entry["centre_share"] = centre_share - least_share
     table["order"] = np.lexsort((table["total"], np.arange(ring.points) // 32))
     return table.tobytes()
+
+
+def is_on_grid(ring: Ring) -> bool:
+    """Whether every sample is one pixel."""
+    return bool((np.frombuffer(neighbour_table(ring), NEIGHBOUR)["total"] == 1).all())
 
 
 def nearby_factor(ring: Ring) -> int | None:

@@ -46,10 +46,10 @@ def integer_format(low: int, high: int) -> Format:
 @cache
 def fixed_format(dtype: np.dtype[Any]) -> Format | None:
     """The format of every image of this dtype, or None if it depends on their range."""
+    if dtype == np.float32:
+        return Format(PixelType.FLOAT32, floating=True, tolerance=2.0**-23)
     if dtype.kind == "f":
-        return Format(
-            PixelType.FLOAT64, floating=True, tolerance=2.0**-23 if dtype.itemsize == 4 else 2.0**-48
-        )
+        return Format(PixelType.FLOAT64, floating=True, tolerance=2.0**-48)
     return integer_format(np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.itemsize <= 2 else None
 
 

@@ -1,0 +1,94 @@
+# A ring whose samples all lie on the pixel grid, as those of `square` and `nearest` sampling do.
+#
+# Nothing is interpolated, so pixels are compared in their own lanes, and a code is gathered a byte at a time. That
+# is so little arithmetic that copying a tile in and out would take as long. So where it can, it reads the user's
+# image and writes the user's map in place.
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+
+from fastlbp._core.kernels.definitions cimport Neighbour
+from fastlbp._core.kernels.load cimport Direct, direct_access
+from fastlbp._core.kernels.tile cimport Stage, Tile
+from fastlbp._core.kernels.vector cimport (
+    PIXELS, load_pixel, no_flags, pixel, set_if_pixel_ge, store_four_flags, store_one_flag, store_two_flags, vflags,
+    vpixel,
+)
+
+
+cdef struct GridCode:
+    int64_t points  # a multiple of 8, up to 32
+    int64_t radius  # the longer one, rounded up
+    int64_t is_map  # the codes themselves are the map that is wanted
+
+
+cdef inline vflags code_byte(const pixel* at, const Py_ssize_t* offsets, vpixel centre) noexcept nogil:
+    cdef vflags code = no_flags()
+    cdef int p
+    for p in range(8):
+        code = set_if_pixel_ge(code, load_pixel(at + offsets[p]), centre, 1 << p)
+    return code
+
+
+cdef inline void code_grid(const Stage* stage, Tile* tile, int code_bytes) noexcept nogil:
+    cdef const GridCode* wanted = <GridCode*>stage.parameters
+    cdef const Neighbour* ring = <const Neighbour*>stage.table
+    cdef Direct io = direct_access(stage, tile, wanted.radius, wanted.is_map, 4 if code_bytes == 3 else code_bytes)
+    cdef Py_ssize_t offsets[32]
+    cdef vflags code[4]
+    cdef Py_ssize_t y, left, x
+    cdef const pixel* at
+    cdef int i
+    for i in range(8 * code_bytes):
+        offsets[i] = ring[i].row * io.pitch + ring[i].column
+    for y in range(io.height):
+        for left from 0 <= left < io.width by PIXELS:
+            x = min(left, io.width - PIXELS)  # the last vector overlaps the one before
+            at = io.pixels + y * io.pitch + x
+            for i in range(4):
+                code[i] = code_byte(at, offsets + 8 * i, load_pixel(at)) if i < code_bytes else no_flags()
+            if code_bytes == 1:
+                store_one_flag(<uint8_t*>io.codes + y * io.stride + x, code[0])
+            elif code_bytes == 2:
+                store_two_flags(<uint16_t*>io.codes + y * io.stride + x, code[0], code[1])
+            else:
+                store_four_flags(<uint32_t*>io.codes + y * io.stride + x, code[0], code[1], code[2], code[3])
+
+
+cdef inline void code_square(const Direct* io) noexcept nogil:
+    """The eight nearest pixels, four rows at a time. The compiler then sees which loads the rows have in common."""
+    cdef Py_ssize_t pitch = io.pitch, top, left, x
+    cdef Py_ssize_t[8] offsets = [1, 1 - pitch, -pitch, -1 - pitch, -1, pitch - 1, pitch, pitch + 1]
+    cdef vflags codes[4]
+    cdef const pixel* row
+    cdef uint8_t* out
+    cdef int r
+    for top in range(0, io.height, 4):
+        row = io.pixels + min(top, io.height - 4) * pitch
+        out = <uint8_t*>io.codes + min(top, io.height - 4) * io.stride
+        for left from 0 <= left < io.width by PIXELS:
+            x = min(left, io.width - PIXELS)
+            for r in range(4):
+                codes[r] = code_byte(row + x + r * pitch, offsets, load_pixel(row + x + r * pitch))
+            for r in range(4):
+                store_one_flag(out + x + r * io.stride, codes[r])
+
+
+cdef inline void code_grid8(const Stage* stage, Tile* tile) noexcept nogil:
+    cdef const GridCode* wanted = <GridCode*>stage.parameters
+    cdef const Neighbour* north_east = <const Neighbour*>stage.table + 1
+    cdef Direct io
+    if wanted.radius == 1 and north_east.row == -1 and north_east.column == 1:
+        io = direct_access(stage, tile, 1, wanted.is_map, 1)
+        code_square(&io)
+    else:
+        code_grid(stage, tile, 1)
+
+
+cdef inline void code_grid16(const Stage* stage, Tile* tile) noexcept nogil:
+    code_grid(stage, tile, 2)
+
+
+cdef inline void code_grid32(const Stage* stage, Tile* tile) noexcept nogil:
+    if (<GridCode*>stage.parameters).points == 24:
+        code_grid(stage, tile, 3)
+    else:
+        code_grid(stage, tile, 4)
