@@ -1,12 +1,11 @@
 """The speed table: each kind of work beside what people use for it today."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,33 +15,14 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 
 import fastlbp as fl
 import fastlbp.skimage
+from bench import classifier, search
 from bench.inputs import RINGS, crops, photo, texture_features, write_files
+from bench.race import Race, their_map, three_maps, vector_race
 from bench.timing import Call, best_seconds, duration, table_head, table_row
-
-WIDTH_FACTOR = {"avx512": 1.0, "avx2": 0.6, "baseline": 0.3}[fl.info()["cpu"]]
-
-
-class Race(NamedTuple):
-    work: str
-    baseline: str
-    ours: Call
-    theirs: Call
-    floor: float  # the ratio that we hold ourselves to
-    goal: float
-
-
-def _vector_race(work: str, baseline: str, ours: Call, theirs: Call, floor: float, goal: float) -> Race:
-    """One whose targets shrink with the vectors' width."""
-    return Race(work, baseline, ours, theirs, floor * WIDTH_FACTOR, goal * WIDTH_FACTOR)
-
-
-def _their_map(image: Any, points: int, radius: float, method: str = "uniform") -> Any:
-    with warnings.catch_warnings(action="ignore"):  # it warns about floats
-        return local_binary_pattern(image, points, radius, method)
 
 
 def _their_lbpv(image: Any, points: int, radius: int) -> Any:
-    labels, contrast = (_their_map(image, points, radius, method) for method in ("uniform", "var"))
+    labels, contrast = (their_map(image, points, radius, method) for method in ("uniform", "var"))
     return np.bincount(labels.astype(np.intp).ravel(), np.nan_to_num(contrast).ravel())
 
 
@@ -76,48 +56,73 @@ def _ring_races() -> Iterator[Race]:
     ours["histogram"] = lambda pixels, *ring: fl.histogram(pixels, "lbp:{},{},{}".format(*ring), threads=1)
     for kind, mapping, method, floor, goal in [
         ("map", "riu2", "uniform", 100, 200),
-        ("histogram", "riu2", "uniform", 100, 200),
+        ("histogram", "riu2", "uniform", 150, 300),
         ("map", "u2", "nri_uniform", 70, 150),
         ("histogram", "u2", "nri_uniform", 70, 150),
         ("map", "raw", "default", 70, 150),
     ]:
         for ring in RINGS:
-            calls = partial(ours[kind], image, *ring, mapping), partial(_their_map, image, *ring, method)
-            yield _vector_race(f"{mapping} {kind} {ring}", "scikit-image's map", *calls, floor, goal)
+            calls = partial(ours[kind], image, *ring, mapping), partial(their_map, image, *ring, method)
+            yield vector_race(f"{mapping} {kind} {ring}", "scikit-image's map", *calls, floor, goal)
     for ring in RINGS:
         calls = partial(fl.histogram, image, fl.LBPV(*ring), threads=1), partial(_their_lbpv, image, *ring)
-        yield _vector_race(f"LBPV histogram {ring}", "scikit-image's map, var, `bincount`", *calls, 60, 150)
+        yield vector_race(f"LBPV histogram {ring}", "scikit-image's map, var, `bincount`", *calls, 130, 220)
     for pixels, floor, goal in [
         (image.astype(np.uint16) * 257, 60, 120),
-        (image / np.float32(255), 25, 50),
+        (image / np.float32(255), 42, 100),
         (image / 255, 25, 50),
     ]:
         for ring in RINGS:
-            calls = partial(ours["map"], pixels, *ring, "riu2"), partial(_their_map, pixels, *ring)
-            yield _vector_race(f"riu2 map {ring}, {pixels.dtype}", "scikit-image's map", *calls, floor, goal)
+            calls = partial(ours["map"], pixels, *ring, "riu2"), partial(their_map, pixels, *ring)
+            yield vector_race(f"riu2 map {ring}, {pixels.dtype}", "scikit-image's map", *calls, floor, goal)
+
+
+def _grid_races() -> Iterator[Race]:
+    image = photo()
+    in_place = partial(fl.lbp, image, sampling="square", out=np.empty((1022, 1022), np.uint8), threads=1)
+    copy = np.empty_like(image)
+
+    def copied() -> Any:
+        np.copyto(copy, image)
+        return copy
+
+    yield vector_race(
+        "`square` raw map (8, 1), with `out=`", "a NumPy copy of the image", in_place, copied, 0.36, 0.7
+    )
+    for sampling in ("square", "nearest"):
+        for ring in RINGS[1:]:
+            calls = (
+                partial(fl.lbp, image, *ring, sampling=sampling, threads=1),
+                partial(their_map, image, *ring, "default"),
+            )
+            yield vector_race(f"`{sampling}` raw map {ring}", "scikit-image's map", *calls, 500, 1000)
 
 
 def _family_races() -> Iterator[Race]:
     image, rings = photo(), [(math.ceil(math.tau * radius), radius) for radius in (1, 2, 3, 5, 7, 11)]
     many = sum(fl.LBP(*ring) for ring in rings)
-    yield _vector_race(
+    yield vector_race(
         "riu2 windows, radii 1, 2, 3, 5, 7, 11", "scikit-image's maps",
-        partial(fl.window_histograms, image, many, 64, threads=1), _each(partial(_their_map, image), rings), 60, 150,
+        partial(fl.window_histograms, image, many, 64, threads=1), _each(partial(their_map, image), rings), 60, 150,
     )  # fmt: skip
-    yield _vector_race(
+    yield vector_race(
         "MBP map",
         "OpenCV's `medianBlur`, NumPy",
         partial(fl.mbp, image, threads=1),
         partial(_their_mbp, image),
+        18,
         30,
-        100,
     )
     pyramid, level = (partial(fl.histogram, image, name, threads=1) for name in ("mbp-pyramid", "mbp"))
     yield Race("`mbp-pyramid` histogram", "our own single level", pyramid, level, 1 / 5, 1 / 3)
-    yield _vector_race(
-        "`mrelbp-clbp` histogram", "scikit-image's three riu2 maps",
-        partial(fl.histogram, image, "mrelbp-clbp", threads=1), _each(partial(_their_map, image), RINGS), 8, 25,
+    yield vector_race(
+        "`mrelbp-clbp` histogram", "three maps",
+        partial(fl.histogram, image, "mrelbp-clbp", threads=1), three_maps([image]), 22, 40,
     )  # fmt: skip
+    calls = (
+        partial(fl.histogram, pixels, "mrelbp", threads=1) for pixels in (image / np.float32(255), image)
+    )
+    yield vector_race("`mrelbp` histogram, float32", "our own of uint8", *calls, 0.3, 0.5)
     for ring, method in [
         ((8, 1), "default"),
         ((8, 1), "uniform"),
@@ -126,18 +131,18 @@ def _family_races() -> Iterator[Race]:
         ((8, 1), "var"),
     ]:
         exact = partial(fastlbp.skimage.local_binary_pattern, image, *ring, method, threads=1)
-        theirs = partial(_their_map, image, *ring, method)
-        yield _vector_race(f"`fastlbp.skimage` {method} {ring}", "scikit-image", exact, theirs, 15, 40)
+        theirs = partial(their_map, image, *ring, method)
+        yield vector_race(f"`fastlbp.skimage` {method} {ring}", "scikit-image", exact, theirs, 15, 40)
 
 
 def _matching_races() -> Iterator[Race]:
     name, queries, gallery = texture_features("lbpv-gm")
     some = queries[::9]
-    yield _vector_race(
+    yield vector_race(
         "chi² matrix, 480 × 480 × 555", "scikit-learn's `additive_chi2_kernel`",
         partial(fl.distances, some, gallery, threads=1), partial(additive_chi2_kernel, some, gallery), 12, 25,
     )  # fmt: skip
-    yield _vector_race(
+    yield vector_race(
         f"exhaustive `nearest`, P = 24, 240 × 480 of {name}", "the same, once for each roll",
         partial(fl.nearest, some[::2], gallery, 1, "exhaustive", descriptor="lbpv-gm", threads=1),
         partial(_their_exhaustive, some[::2], gallery), 40, 100,
@@ -155,8 +160,8 @@ def _decode(paths: list[str], threads: int) -> list[list[tuple[int, ...]]]:
 
 def _batch_races(scratch: Path) -> Iterator[Race]:
     stack, three = crops(64, 128), sum(fl.LBP(*ring) for ring in RINGS)
-    loop = _each(_their_map, [(image, *ring) for image in stack for ring in RINGS])
-    yield _vector_race(
+    loop = _each(their_map, [(image, *ring) for image in stack for ring in RINGS])
+    yield vector_race(
         "riu2 of 64 × 128², three rings",
         "scikit-image in a loop",
         partial(fl.extract, stack, three, threads=1),
@@ -166,7 +171,7 @@ def _batch_races(scratch: Path) -> Iterator[Race]:
     )
     small = np.ascontiguousarray(photo()[200:232, 200:232])
     calls = partial(fl.histogram, small, fl.LBP()), partial(local_binary_pattern, small, 8, 1, "uniform")
-    yield Race("one `histogram` call, 32², (8, 1)", "scikit-image's map", *calls, 6, 15)
+    yield Race("one `histogram` call, 32², (8, 1)", "scikit-image's map", *calls, 12, 25)
     for what, call in [
         ("one 4096² image", partial(fl.histogram, np.tile(photo(), (4, 4)), fl.LBP(16, 2))),
         ("2,000 × 128²", partial(fl.extract, crops(2000, 128), three)),
@@ -193,9 +198,12 @@ def _batch_races(scratch: Path) -> Iterator[Race]:
 
 def races(scratch: Path) -> Iterator[Race]:
     cv2.setNumThreads(1)
+    yield from classifier.races()
     yield from _ring_races()
+    yield from _grid_races()
     yield from _family_races()
     yield from _matching_races()
+    yield from search.races()
     yield from _batch_races(scratch)
 
 

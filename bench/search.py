@@ -9,12 +9,10 @@ import numpy as np
 
 import fastlbp as fl
 from bench.inputs import crops
-from bench.timing import Call
-
-Row = tuple[str, str, Call, Call, float, float]  # the fields of bench.headline.Race
+from bench.race import Race
 
 
-def _face_race() -> Row:
+def _face_race() -> Race:
     """Crops of photographs stand in for faces. The query is not in the gallery."""
     images = crops(1001, 100)
     face, known = images[0], images[1:]
@@ -27,10 +25,10 @@ def _face_race() -> Row:
         return index.search(fl.histogram(face, descriptor, threads=1), threads=1)
 
     work = "one face against 1,000, raw 8 × 8 grid"
-    return work, "OpenCV's LBPH `predict`", identify, partial(recognizer.predict, face), 3, 8
+    return Race(work, "OpenCV's LBPH `predict`", identify, partial(recognizer.predict, face), 3, 8)
 
 
-def _million_race() -> Row:
+def _million_race() -> Race:
     """The gallery is histograms of 10,000 crops, each a hundred times with different noise."""
     features = fl.extract(crops(10_001, 32), "lbp:8,1+lbp:16,2+lbp:24,3")
     gallery = np.random.default_rng(0).random((100, *features[1:].shape), np.float32)
@@ -38,9 +36,9 @@ def _million_race() -> Row:
     gallery *= features[1:]
     gallery = gallery.reshape(-1, features.shape[1])
     search = partial(fl.Index(gallery).search, features[0], threads=1)
-    return "one query, `Index` of 10⁶ × 54", "NumPy's `max` of the gallery", search, gallery.max, 0.6, 2
+    return Race("one query, `Index` of 10⁶ × 54", "NumPy's `max` of the gallery", search, gallery.max, 0.6, 2)
 
 
-def races() -> Iterator[Row]:
+def races() -> Iterator[Race]:
     yield _face_race()
     yield _million_race()

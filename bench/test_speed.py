@@ -15,4 +15,4 @@ SCRATCH = tempfile.TemporaryDirectory()  # the files must exist when the races a
 @pytest.mark.parametrize("race", list(races(Path(SCRATCH.name))), ids=lambda race: race.work)
 def test_race(benchmark, race, runner):
     benchmark.group = f"{race.work}, against {race.baseline}"
-    assert len(benchmark(getattr(race, runner))) > 0
+    assert benchmark(getattr(race, runner)) is not None

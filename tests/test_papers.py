@@ -86,6 +86,24 @@ def test_brodatz_averages(brodatz):
     assert averages == pytest.approx([25.0, 88.8, 95.4, 23.3, 85.1, 86.0], abs=0.3)
 
 
+@pytest.fixture(scope="module")
+def tc10(data):
+    return splits.outex(data, "TC10")
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in published.GUO_1 | published.GUO_5 | published.GUO_6 if row != "VAR"]
+)
+def test_guos_rates_on_tc10_are_within_a_point_of_the_papers(tc10, row):
+    papers = (published.GUO_1 | published.GUO_5 | published.GUO_6)[row][::3]
+    assert at_each_ring(guo.method_rate, tc10, row) == pytest.approx(papers, abs=1)
+
+
+def test_hafianes_averages_on_tc10(tc10):
+    averages = [hafiane.scores(tc10, *method)["average"] for method in hafiane.METHODS.values()]
+    assert averages == pytest.approx(published.HAFIANE_3["average"], abs=1.5)
+
+
 def test_hafianes_figure_2():
     upright = np.array([[103, 97, 81], [113, 63, 72], [57, 61, 47]], np.uint8)
     turned = np.rot90(upright)
