@@ -84,21 +84,7 @@ def test_refusals_name_the_cause():
     tifffile.imwrite("a.tif", np.stack([GREY] * 5), truncate=True)
     tifffile.imwrite("b.tif", np.dstack([GREY] * 3), photometric="ycbcr")
     np.save("c.npy", np.dstack([GREY] * 2))
-    Image.fromarray(GREY).save("d.png", icc_profile=bytes(2_000_000))
-    for path, data in [
-        ("e.pfm", b"PF\n1 1\n-1\n"),
-        ("f.jpg", codecs.jpeg8_encode(GREY.astype("u2"), bitspersample=12)),
-    ]:
-        with open(path, "wb") as file:
-            file.write(data)
-    causes = {
-        "a.tif": "5 pages",
-        "b.tif": "YCbCr",
-        "c.npy": "channels=2",
-        "d.png": "profile",
-        "e.pfm": "colour PFM",
-        "f.jpg": "12-bit",
-    }
+    causes = {"a.tif": "5 pages", "b.tif": "YCbCr", "c.npy": "channels=2"}
     for path, cause in causes.items():
         for read in (read_image, open_image):
             with pytest.raises(ValueError, match=cause):

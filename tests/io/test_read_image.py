@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from fastlbp._io.images.decoding import from_pillow, read_image
 from fastlbp._io.images.grey import to_grey
@@ -172,3 +172,38 @@ def test_pillows_own_limit_does_not_apply(tmp_path, monkeypatch, suffix):
 @pytest.mark.parametrize("mode", Image.MODES)
 def test_every_pillow_mode(mode):
     assert from_pillow(Image.new(mode, (3, 2))).shape == (2, 3)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_colour_pfm(tmp_path, order):
+    pixels = (RGB / 7).astype(np.float32)
+    header = b"PF\n34 21\n-1.0\n" if order == "<" else b"PF\n34 21\n1.0\n"
+    (tmp_path / "a.pfm").write_bytes(header + pixels[::-1].astype(f"{order}f4").tobytes())
+    assert_reads_as(tmp_path / "a.pfm", pixels)
+
+
+@pytest.mark.parametrize("pixels", [RGB16[..., 0] >> 4, RGB16 >> 4])
+def test_12_bit_jpeg(tmp_path, pixels):
+    codecs, path = pytest.importorskip("imagecodecs"), tmp_path / "a.jpg"
+    data = bytes(codecs.jpeg8_encode(pixels, level=100, bitspersample=12, subsampling="444"))
+    path.write_bytes(data)
+    decoded = read_image(path, colour=True)
+    assert decoded.dtype == np.uint16
+    np.testing.assert_allclose(decoded, np.atleast_3d(pixels), atol=5)
+
+    exif = Image.Exif()
+    exif[274] = 3
+    segment = exif.tobytes()
+    path.write_bytes(data[:2] + struct.pack(">2H", 0xFFE1, len(segment) + 2) + segment + data[2:])
+    assert_reads_as(path, decoded[::-1, ::-1] if pixels.ndim == 3 else decoded[::-1, ::-1, 0])
+    path.write_bytes(data[:-50])
+    with pytest.raises(OSError, match="truncated"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_png_with_a_large_profile_and_comment(tmp_path, mode):
+    image, text = Image.fromarray(RGB).convert(mode), PngImagePlugin.PngInfo()
+    text.add_text("Comment", "a" * 2_000_000, zip=True)
+    image.save(tmp_path / "a.png", icc_profile=bytes(2_000_000), pnginfo=text)
+    assert_reads_as(tmp_path / "a.png", np.asarray(image.convert("RGB")))

@@ -13,6 +13,7 @@ from fastlbp._io.images.large import open_image, read_if_small
 from fastlbp._io.images.missing import missing_in
 from fastlbp._io.images.pieces import PiecewiseImage
 from fastlbp._io.images.pillow import from_pillow, identify, orientation
+from fastlbp._io.images.png import PNG_SIGNATURE, without_large_metadata
 from fastlbp._io.images.rules import check_size, naming, upright
 from fastlbp._io.images.tiff import TIFF_SIGNATURES, open_tiff_overlay
 
@@ -60,7 +61,13 @@ def open_overlay(path: str, *, labels: bool) -> NDArray[Any] | PiecewiseImage:
         pillow_reads_it = start.startswith((b"\x89PNG", b"\xff\xd8", b"GIF8", b"BM", b"P1", b"P4"))
         if image is None and (is_tiff or (pillow_reads_it and not is_deep_png)):
             with open(path, "rb") as file:
-                picture = TiffImageFile(file) if is_tiff else identify(file, start)
+                picture = (
+                    TiffImageFile(file)
+                    if is_tiff
+                    else identify(
+                        without_large_metadata(file) if start.startswith(PNG_SIGNATURE) else file, start
+                    )
+                )
                 check_size(picture.height, picture.width)
                 if getattr(picture, "n_frames", 1) > 1:
                     raise ValueError("a mask or label file must have one page")

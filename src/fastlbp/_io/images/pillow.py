@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import struct
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -19,8 +20,16 @@ if TYPE_CHECKING:
 
 # Parsing EXIF adds a tenth to a small JPEG. It is skipped unless the orientation tag's number occurs, in
 # either byte order, other than in the entry that says "upright".
-_MAYBE_TURNED = re.compile(rb"\x12\x01(?!\x03\0\x01\0\0\0\x01\0)|\x01\x12(?!\0\x03\0\0\0\x01\0\x01)")
+MAYBE_TURNED = re.compile(rb"\x12\x01(?!\x03\0\x01\0\0\0\x01\0)|\x01\x12(?!\0\x03\0\0\0\x01\0\x01)")
 _OTHER_METADATA = frozenset({"Raw profile type exif", "xmp", "XML:com.adobe.xmp"})
+
+
+@functools.cache
+def image_module() -> ModuleType:
+    """Import `PIL.Image` when it is first needed. An import statement for each file would be slower."""
+    from PIL import Image
+
+    return Image
 
 
 def from_pillow(image: Image, *, colour: bool = False) -> NDArray[Any]:
@@ -74,7 +83,7 @@ def _grey_or_rgb(image: Image, colour: bool) -> Image:
 def orientation(image: Image) -> object:
     """Return the EXIF orientation of a loaded image. Pillow has already turned a TIFF."""
     try:
-        maybe = _MAYBE_TURNED.search(image.info.get("exif", b"")) or _OTHER_METADATA.intersection(image.info)
+        maybe = MAYBE_TURNED.search(image.info.get("exif", b"")) or _OTHER_METADATA.intersection(image.info)
         return image.getexif().get(ORIENTATION_TAG) if maybe and image.format != "TIFF" else None
     except (SyntaxError, ValueError, TypeError, struct.error):
         return None  # Viewers too show an image with broken EXIF as it is stored.
@@ -86,21 +95,9 @@ def identify(file: BinaryIO, signature: bytes) -> ImageFile:
     `PIL.Image.open` would apply Pillow's own pixel limit, which only a global setting lifts, and would
     try formats whose depth it drops without a word.
     """
-    if signature.startswith(b"PF"):
-        raise ValueError("colour PFM is not supported; save it as a float TIFF or .npy")
     for prefixes, decoder in _decoders():
         if signature.startswith(prefixes):
-            try:
-                return decoder(file)
-            except (SyntaxError, ValueError) as error:
-                if "12-bit" in str(error):
-                    raise ValueError("12-bit JPEG is not supported; save it as 16-bit PNG or TIFF") from error
-                if "MAX_TEXT" in str(error):
-                    raise ValueError(
-                        "its colour profile or text is over Pillow's limit of 1 MB; save it without them, "
-                        "or raise PIL.PngImagePlugin.MAX_TEXT_CHUNK"
-                    ) from error
-                raise
+            return decoder(file)
     if not signature:
         raise OSError("the file is empty")
     raise OSError("it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PBM/PGM/PPM, Sun raster or .npy image")
@@ -122,6 +119,6 @@ def _decoders() -> list[tuple[bytes | tuple[bytes, ...], type[ImageFile]]]:
         (b"BM", BmpImageFile),
         (b"GIF8", GifImageFile),
         (b"RIFF", WebPImageFile),
-        ((b"P1", b"P2", b"P3", b"P4", b"P5", b"P6", b"Pf"), PpmImageFile),
+        ((b"P1", b"P4", b"Pf"), PpmImageFile),
         (b"\x59\xa6\x6a\x95", SunImageFile),
     ]

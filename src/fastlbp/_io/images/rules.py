@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +17,9 @@ if TYPE_CHECKING:
 MAX_PIXELS = 500_000_000
 """The most pixels that are decoded in one go."""
 
+SHORT_CUT_PIXELS = 1 << 21
+"""The most pixels of a PNG or JPEG file that take a short cut, which holds a few copies of them at once."""
+
 ORIENTATION_TAG = 274
 # What makes stored pixels upright, by the tag's value: (reverse rows, reverse columns, then transpose).
 _TURNS: dict[object, tuple[bool, bool, bool]] = {
@@ -32,19 +33,25 @@ _TURNS: dict[object, tuple[bool, bool, bool]] = {
 }
 
 
-@contextmanager
-def naming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Make any failure to read `path` an OSError, ValueError or ImportError that names it."""
-    try:
-        yield
-    except Exception as error:  # Decoders raise almost anything on a damaged file.
-        if isinstance(error, OSError) and error.filename == os.fspath(path):
-            raise
+class naming:  # A class, since `contextmanager` would add a twentieth to the time of a small JPEG file.
+    """A context that makes any failure to read `path` an OSError, ValueError or ImportError that names it."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if not isinstance(error, Exception):  # Decoders raise almost anything on a damaged file.
+            return
+        if isinstance(error, OSError) and error.filename == os.fspath(self._path):
+            return
         for kind in (ImportError, OSError, ValueError):
             if isinstance(error, kind):
-                raise kind(f"cannot read {path}: {error}") from error
+                raise kind(f"cannot read {self._path}: {error}") from error
         cause = "out of memory" if isinstance(error, MemoryError) else "damaged or unsupported data"
-        raise OSError(f"cannot read {path}: {cause} ({error!r})") from error
+        raise OSError(f"cannot read {self._path}: {cause} ({error!r})") from error
 
 
 def check_size(height: int, width: int) -> None:
