@@ -1,4 +1,4 @@
-"""Many files and one huge image, through the command line: time and peak memory. Linux only."""
+"""Many files and huge images, through the command line: time and peak memory. Linux only."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ import tifffile
 from distributed import LocalCluster
 
 import fastlbp as fl
-from bench.inputs import crops, natural, write_files
+from bench.inputs import crops, natural, photo, write_files
 from bench.timing import duration, table_head, table_row
 
 SIDE, TILE = 40_000, 512
@@ -23,12 +23,23 @@ _MEASURED = (
 )
 
 
-def _extract(work: str, output: Path, *arguments: object) -> np.ndarray:
-    started = time.perf_counter()
-    command = [sys.executable, "-c", _MEASURED, "extract", "-o", output, *map(str, arguments)]
+def _command(work: str, *arguments: object) -> None:
+    started, command = time.perf_counter(), [sys.executable, "-c", _MEASURED, *map(str, arguments)]
     kilobytes = int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])
     table_row(work, duration(time.perf_counter() - started), f"{kilobytes / 1e3:.0f} MB")
+
+
+def _extract(work: str, output: Path, *arguments: object) -> np.ndarray:
+    _command(f"`extract`: {work}", "extract", "-o", output, *arguments)
     return fl.load_features(output).features
+
+
+def _write_slide(path: Path, side: int) -> Path:
+    source, across = natural(4096, 4096), -(-side // TILE)
+    corners = np.random.default_rng(0).integers(0, 4096 - TILE, (across**2, 2))
+    tiles = (source[top : top + TILE, left : left + TILE] for top, left in corners)
+    tifffile.imwrite(path, tiles, shape=(side, side), dtype=np.uint8, tile=(TILE, TILE), compression="zstd")
+    return path
 
 
 def _many_files(scratch: Path) -> None:
@@ -43,10 +54,7 @@ def _many_files(scratch: Path) -> None:
 
 
 def _huge_image(scratch: Path) -> None:
-    path, source, across = scratch / "huge.tif", natural(4096, 4096), -(-SIDE // TILE)
-    corners = np.random.default_rng(0).integers(0, 4096 - TILE, (across**2, 2))
-    tiles = (source[top : top + TILE, left : left + TILE] for top, left in corners)
-    tifffile.imwrite(path, tiles, shape=(SIDE, SIDE), dtype=np.uint8, tile=(TILE, TILE), compression="zstd")
+    path = _write_slide(scratch / "huge.tif", SIDE)
     options = path, "-d", "lbp:8,1+lbpv:24,3", "--window", 256, "--step", 200
     here = _extract(f"windows of a {SIDE:,}² tiled TIFF", scratch / "here.npz", *options)
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
@@ -57,7 +65,22 @@ def _huge_image(scratch: Path) -> None:
     print(f"\nTiled equals in-memory to the bit: {same}. Dask equals tiled: {np.array_equal(here, there)}.")
 
 
+def _segmentation(scratch: Path) -> None:
+    slide, strokes, mask = (
+        _write_slide(scratch / "slide.tif", 20_000),
+        np.zeros((1024, 1024), int),
+        np.zeros((200, 200), bool),
+    )
+    strokes[256, 200:300], strokes[256, 700:800], strokes[768, 200:300], mask[60:80, 90:110] = 1, 2, 3, True
+    fl.TextureClassifier().fit_windows(photo(), strokes).save(scratch / "model.npz")
+    np.save(scratch / "mask.npy", mask)
+    command = "segment", scratch / "model.npz", slide, "-o", scratch / "classes.npy"
+    _command("`segment`: a 20,000² tiled TIFF", *command)
+    _command("`segment`: the same under a mask of 1%", *command, "--mask", scratch / "mask.npy")
+
+
 def print_scale(scratch: Path) -> None:
     table_head("Work", "Time", "Peak memory")
     _many_files(scratch)
+    _segmentation(scratch)
     _huge_image(scratch)

@@ -15,7 +15,8 @@ import fastlbp as fl
 import fastlbp.dask
 from bench.inputs import crops, natural, texture_features, write_files
 from bench.timing import Call, best_seconds, duration, table_head, table_row
-from fastlbp.sklearn import LBPTransformer
+from fastlbp.samples import textures
+from fastlbp.sklearn import LBPClassifier, LBPTransformer
 
 TUNED = "lbp:16,2,riu2"
 # Arithmetic for one vector of pixels, counted in the kernels: 12 interpolated neighbours and 4 on the grid, then
@@ -38,7 +39,8 @@ def _descriptors(image: Any) -> Iterator[Case]:
     for text, points in [
         *((f"lbp:16,2,{mapping}", 16) for mapping in ("u2", "ri", "raw")),
         *((f"lbp:8,1,{mapping}", 8) for mapping in ("riu2", "u2", "ri", "raw")),
-        ("lbp:4,1", 4), ("lbp:12,1.5", 12), ("lbp:70,11", 70), ("lbp:70,11,u2", 70), ("lbp:503,80", 503),
+        ("lbp:4,1", 4), ("lbp:16,3x1.5", 16), ("lbp:12,1.5", 12),
+        ("lbp:70,11", 70), ("lbp:70,11,u2", 70), ("lbp:503,80", 503),
         *((f"lbp:16,2,sampling={sampling}", 16) for sampling in ("nearest", "square")),
         *((f"lbp:16,2,border={border}", 16) for border in ("constant", "edge", "reflect", "symmetric", "wrap")),
         *((f"{name}:16,2", 16) for name in ("lbpv", "var", "lbpvar", "lbphf", "ltp")),
@@ -77,7 +79,7 @@ def _images(image: Any) -> Iterator[Case]:
             yield _pixels(f"{text} of {name}", fl.histogram, pixels, text)
 
 
-def _owners(image: Any) -> Iterator[Case]:
+def _rois(image: Any) -> Iterator[Case]:
     rng, (rows, columns) = np.random.default_rng(0), np.indices(image.shape)
     for name, mask in [
         ("disc", np.hypot(rows - 500, columns - 600) < 500),
@@ -118,12 +120,77 @@ def _interfaces(scratch: Path) -> Iterator[Case]:
     yield Case("command line, 2,000 BMP files", run, stack.size * 16)
 
 
+def multiscale_cases(scratch: Path) -> Iterator[Case]:
+    """The default descriptor and classifier, in time for each pixel."""
+
+    def case(name: str, function: Any, image: Any, *arguments: Any, **options: Any) -> Case:
+        return _pixels(name, function, image, *arguments, points=1, **options)
+
+    image, (rows, columns) = natural(1000, 1203), np.indices((1000, 1203))
+    yield case("multiscale (tuned)", fl.histogram, image, "multiscale")
+    for dtype in ("int8", "uint16", "int32", "float32", "float64"):
+        yield case(dtype, fl.histogram, image.astype(dtype), "multiscale")
+    disc = np.hypot(rows - 500, columns - 600) < 500
+    for name, pixels in [
+        ("flat", np.full_like(image, 7)), ("transposed", image.T), ("16 × 16", natural(16, 16)),
+        ("100,000 × 11", natural(100_000, 11)), ("8192 × 8192", natural(8192, 8192)),
+        ("missing outside a disc", np.ma.MaskedArray(image, ~disc)),
+        ("1% missing at random", np.ma.MaskedArray(image, np.random.default_rng(0).random(image.shape) < 0.01)),
+    ]:  # fmt: skip
+        yield case(name, fl.histogram, pixels, "multiscale")
+    yield case("disc mask", fl.histogram, image, "multiscale", mask=disc)
+    colour = np.dstack([image, image[::-1], image[:, ::-1]])
+    for name, pixels, descriptor in [
+        ("`multiscale-colour`", colour, "multiscale-colour"),
+        ("`colour`, float32", colour / np.float32(255), "colour:range=0x1"),
+    ]:  # fmt: skip
+        yield case(name, fl.histogram, pixels, descriptor)._replace(samples=image.size)
+    yield case("grid of 4 × 4", fl.histogram, image, "multiscale:grid=4x4")
+    for size, step in [(64, 64), (64, 16), (32, 8)]:
+        yield case(
+            f"windows of {size}, step {step}", fl.window_histograms, image, "multiscale", size, step=step
+        )
+    regions = ((rows + columns // 3) // 100 * 100 + (columns + rows // 3) // 100).astype(np.int32)
+    yield case("slanted regions of 100", fl.region_histograms, image, "multiscale", regions)
+
+    stack, (known, labels) = crops(1000, 128), textures(10)
+    model, estimator = (
+        fl.TextureClassifier(threads=1).fit(known, labels),
+        LBPClassifier(threads=1).fit(known, labels),
+    )
+    yield case("`extract`, stack of 28²", fl.extract, crops(5000, 28), "multiscale")
+    for threads in (1, 2):
+        yield case(f"`predict`, stack of 128², threads={threads}", model.predict, stack, threads=threads)
+    yield case("`predict`, one image of 128²", model.predict, stack[:1])
+    yield case("`predict` with `reject=`", model.predict, stack, reject=0.05)
+    yield Case("scikit-learn's `predict_proba`", partial(estimator.predict_proba, stack), stack.size)
+    lazy = fastlbp.dask.extract(dask.array.from_array(stack, chunks=(100, 128, 128)), "multiscale")
+    yield Case("Dask `extract`, one thread", partial(lazy.compute, scheduler="synchronous"), stack.size)
+    model.save(scratch / "model.npz")
+    write_files(scratch / "predict", stack, ".bmp")
+    command = [
+        sys.executable,
+        "-m",
+        "fastlbp",
+        "predict",
+        scratch / "model.npz",
+        scratch / "predict",
+        "--threads",
+        "1",
+    ]
+    yield Case(
+        "command line `predict`, 1,000 BMP files",
+        partial(subprocess.run, command, check=True, capture_output=True),
+        stack.size,
+    )
+
+
 def pixel_cases(scratch: Path) -> Iterator[Case]:
     image = natural(1000, 1203)
     yield _pixels(f"{TUNED} (tuned)", fl.histogram, image, TUNED)
     yield from _descriptors(image)
     yield from _images(image)
-    yield from _owners(image)
+    yield from _rois(image)
     yield from _interfaces(scratch)
 
 
@@ -159,9 +226,15 @@ def matching_cases(scratch: Path) -> Iterator[Case]:
     yield case("10 bins, `nearest`", fl.nearest, small[:, :10].copy(), small[:, 10:20].copy())
     yield case("k = 100", fl.nearest, some, queries, k=100)
     million = rng.random((1_000_000, 59), np.float32)
+    index = fl.Index(million)
     for threads in (1, 2):
         yield case(
             f"one against a million, threads={threads}", fl.nearest, small[:1], million, threads=threads
+        )
+        yield Case(
+            f"the same from an `Index`, threads={threads}",
+            partial(index.search, small[:1], threads=threads),
+            million.size,
         )
         yield case(
             f"a million against 16, threads={threads}", fl.nearest, million, small[:16], threads=threads
@@ -184,7 +257,7 @@ def _print_limits() -> None:
 
 def print_sweep(scratch: Path, only: str) -> None:
     _print_limits()
-    for cases, unit in [(pixel_cases, "neighbour"), (matching_cases, "bin")]:
+    for cases, unit in [(pixel_cases, "neighbour"), (multiscale_cases, "pixel"), (matching_cases, "bin")]:
         table_head("Case", "Time", f"ps a {unit}", "Against the tuned")
         tuned = math.nan
         for name, call, samples in cases(scratch):

@@ -66,3 +66,14 @@ def test_a_model_of_windows_keeps_the_rate_on_windows(descriptor, per_class):
     rejected = [model.segment(image[256:], step=16, reject=0.05) == -1 for image in whole]
     assert 0.01 < np.mean(rejected) < 0.1
     assert np.mean(model.segment(texture("corduroy", 128), reject=0.05) == -1) > 0.95
+
+
+def test_several_exposures_of_each_part_are_one_group(descriptor):
+    parts, labels = textures(6, 64)
+    images = parts.repeat(3, axis=0) + np.random.default_rng(0).normal(0, 0.5, (216, 64, 64))
+    images, model = (
+        images.round().clip(0, 255).astype(np.uint8),
+        fl.TextureClassifier(descriptor, augment=False),
+    )
+    assert rate(model.fit(images, labels.repeat(3)), 0.05) > 0.9
+    assert rate(model.fit(images, labels.repeat(3), groups=np.arange(216) // 3), 0.05) < 0.11

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +16,7 @@ from fastlbp._io.output.class_maps import write_class_map
 from fastlbp._io.output.overwriting import refuse_overwriting
 from fastlbp._models.answers import UNKNOWN, Answerer
 from fastlbp._models.files import load_model, save_model
-from fastlbp._models.labels import Label, Labels, as_labels
+from fastlbp._models.labels import Label, Labels, as_labels, numbered
 from fastlbp._models.methods import Method, checked_features, is_blank, model_for
 from fastlbp._models.model import Matrix, Model, Recipe
 from fastlbp._models.parallel import ProcessLock
@@ -185,13 +185,15 @@ class TextureClassifier:
 
     def _measured(
         self, descriptor: Descriptor, images: Any, labels: Labels, masks: Masks, names: Sequence[str] | None,
-        progress: bool, threads: int | None,
+        groups: Labels | None, progress: bool, threads: int | None,
     ) -> TrainingSet:  # fmt: skip
         labels, runner = as_labels(labels), Runner(descriptor, self._threads(threads))
-        renamed = _renaming(names, labels)
+        given = _described_rows(names, groups, labels)
         wants_copies = self.augment and model_for(self.method, self._recipe(descriptor)).uses_copies
         copied = rows_to_copy(labels) if wants_copies else None
-        return renamed(training_set_of(runner, images, labels, masks, copied=copied, progress=progress)[0])
+        return replace(
+            training_set_of(runner, images, labels, masks, copied=copied, progress=progress)[0], **given
+        )
 
     def fit(
         self,
@@ -200,6 +202,7 @@ class TextureClassifier:
         *,
         masks: Masks = None,
         names: Sequence[str] | None = None,
+        groups: Labels | None = None,
         progress: bool = False,
         threads: int | None = None,
     ) -> Self:
@@ -214,9 +217,12 @@ class TextureClassifier:
             Strings, bytes, numbers, booleans or tuples of those.
         names : sequence of str, optional
             What `kneighbors` calls each image. By default, its path if it is a file.
+        groups : sequence, optional
+            For each image, the part, patient or scene that it shows. Images of one group are more alike than a
+            new image will be, so confidence and rejection are then calibrated between groups.
         """
         descriptor, images, masks = self._fitted_descriptor(images, masks, threads)
-        training = self._measured(descriptor, images, labels, masks, names, progress, threads)
+        training = self._measured(descriptor, images, labels, masks, names, groups, progress, threads)
         return self._learn(descriptor, training, threads, progress)
 
     def partial_fit(
@@ -226,6 +232,7 @@ class TextureClassifier:
         *,
         masks: Masks = None,
         names: Sequence[str] | None = None,
+        groups: Labels | None = None,
         progress: bool = False,
         threads: int | None = None,
     ) -> Self:
@@ -235,10 +242,18 @@ class TextureClassifier:
         """
         with self._lock:
             if self._learnt is None:
-                return self.fit(images, labels, masks=masks, names=names, progress=progress, threads=threads)
+                return self.fit(
+                    images,
+                    labels,
+                    masks=masks,
+                    names=names,
+                    groups=groups,
+                    progress=progress,
+                    threads=threads,
+                )
         descriptor = self.descriptor_
         more = self._measured(
-            descriptor, as_images(images, descriptor.needs), labels, masks, names, progress, threads
+            descriptor, as_images(images, descriptor.needs), labels, masks, names, groups, progress, threads
         )
         with self._lock:
             if self._learnt.descriptor != descriptor:
@@ -252,6 +267,7 @@ class TextureClassifier:
         labels: Labels,
         *,
         names: Sequence[str] | None = None,
+        groups: Labels | None = None,
         progress: bool = False,
         threads: int | None = None,
     ) -> Self:
@@ -262,7 +278,7 @@ class TextureClassifier:
         Parameters
         ----------
         features : array_like of shape (N, descriptor.size)
-        labels, names, progress, threads
+        labels, names, groups, progress, threads
             As for `fit`.
         """
         descriptor, labels = Runner(self.descriptor).descriptor, as_labels(labels)
@@ -277,7 +293,10 @@ class TextureClassifier:
                 f"row {blank[0]} of features is NaN or zeros, so it describes no pixel; leave it out"
             )
         return self._learn(
-            descriptor, _renaming(names, labels)(TrainingSet.of(vectors, labels)), threads, progress
+            descriptor,
+            TrainingSet.of(vectors, labels, **_described_rows(names, groups, labels)),
+            threads,
+            progress,
         )
 
     def fit_windows(
@@ -606,11 +625,17 @@ def _class_map(job: Segmentation, per_window: bool) -> Streamed:
     return Streamed(job.dtype, job.shape, job.pixel_strips())
 
 
-def _renaming(names: Sequence[str] | None, labels: NDArray[Any]) -> Callable[[TrainingSet], TrainingSet]:
-    """Check the user's names now, before any image is read, and put them in a training set later."""
-    if names is None:
-        return lambda training: training
+def _described_rows(
+    names: Sequence[str] | None, groups: Labels | None, labels: NDArray[Any]
+) -> dict[str, Any]:
+    """The fields of a training set that the user has given. They are checked before any image is read."""
     check_ordered("names", names)
-    if len(names) != len(labels):
-        raise ValueError(f"names must have one name for each of the {len(labels)} labels, got {len(names)}")
-    return lambda training: replace(training, names=list(map(str, names)))
+    given: dict[str, Any] = {} if names is None else {"names": list(map(str, names))}
+    if groups is not None:
+        given["groups"] = numbered(as_labels(groups, "groups"))[1]
+    for name, entries in given.items():
+        if len(entries) != len(labels):
+            raise ValueError(
+                f"{name} must have one entry for each of the {len(labels)} labels, got {len(entries)}"
+            )
+    return given
