@@ -7,6 +7,7 @@ import numpy as np
 import fastlbp as fl
 
 DESCRIPTORS = ["lbp:8,1,raw", "lbpv:24,3,u2", "mbp-pyramid", "lbph", "mrelbp-clbp", fl.LTP(), fl.LBPHF()]
+DESCRIPTORS += ["multiscale", "lbp:16,2,sampling=square"]
 
 
 def show(name: str, result: np.ndarray) -> None:

@@ -49,12 +49,15 @@ def measure_spacings(training: TrainingSet, distances: Distances) -> Floats:
     sample = features[_even_sample(len(training), 64)]
     between = distances(sample, sample)
     apart = between - between.diagonal()[:, None]  # the log-likelihood of an image to itself is not 0
-    twin_distance = _TWIN * apart.mean()
+    twin_distance, has_windows = _TWIN * apart.mean(), training.window_size is not None
     for classmates in training.rows_by_class():
         if len(classmates) < 2:
             continue
         classmates = classmates[np.unique(first_identical(features[classmates]))]  # noqa: PLW2901
-        measured, gallery = _even_sample(len(classmates), _MOST_MEASURED), features[classmates]
+        measured, gallery = np.arange(len(classmates)), features[classmates]
+        if not has_windows:  # the images of one group would tell the same thing several times
+            measured = np.unique(training.groups[classmates], return_index=True)[1]
+        measured = measured[_even_sample(len(measured), _MOST_MEASURED)]
         for some in pieces(0, len(measured), max((1 << 21) // len(classmates), 16)):
             places = measured[some]
             matrix = distances(gallery[places], gallery)

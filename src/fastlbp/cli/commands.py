@@ -75,8 +75,8 @@ def _from_strokes(options: Namespace) -> tuple[Iterable[Any], Any, Any]:
     return images, [Path(path) for path in files.each(files.labels) if path], files.masks
 
 
-def _from_dataset(options: Namespace) -> tuple[Iterable[Any], Any, Any]:
-    """The images, labels and masks of a data set, or of its training part if it has a split."""
+def _from_dataset(options: Namespace) -> tuple[Iterable[Any], Any, Any, Any]:
+    """The images, labels, masks and groups of a data set, or of its training part if it has a split."""
     if len(options.sources) > 1:
         raise ValueError(
             f"train takes one data set, or images with --labels, got {len(options.sources)} paths"
@@ -88,7 +88,7 @@ def _from_dataset(options: Namespace) -> tuple[Iterable[Any], Any, Any]:
     dataset = fl.load_dataset(options.sources[0], problem=options.problem)
     _check_output(options.output, dataset.paths, dataset.masks)
     dataset = dataset if dataset.is_train is None else dataset.train
-    return dataset.paths, dataset.labels, dataset.masks
+    return dataset.paths, dataset.labels, dataset.masks, dataset.groups
 
 
 def train(options: Namespace) -> None:
@@ -98,12 +98,14 @@ def train(options: Namespace) -> None:
     if options.step and not has_windows:
         raise ValueError("--step is the distance between windows, so it needs --window or --labels")
     model = _classifier(options, options.descriptor)
-    images, labels, masks = _from_strokes(options) if options.labels else _from_dataset(options)
+    images, labels, masks, groups = (
+        (*_from_strokes(options), None) if options.labels else _from_dataset(options)
+    )
     if has_windows:
         size = {"size": options.window} if options.window else {}
         model.fit_windows(images, labels, **size, step=options.step, masks=masks, progress=on_terminal())
     else:
-        model.fit(images, labels, masks=masks, progress=on_terminal())
+        model.fit(images, labels, masks=masks, groups=groups, progress=on_terminal())
     model.save(options.output)
     learnt = f"{len(model.labels_):,} {'windows' if has_windows else 'images'}"
     say(f"Learnt {learnt} in {len(model.classes_):,} classes, and wrote {options.output}")
