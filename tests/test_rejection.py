@@ -55,6 +55,18 @@ def test_windows_of_another_size_are_refused(descriptor):
         model.segment(texture("maze", 256), 64, reject=0.05)
 
 
+def test_padded_training_images_cannot_stand_for_windows(descriptor):
+    model, image = (
+        fl.TextureClassifier(descriptor, augment=False).fit(*textures(10, 64)),
+        texture("maze", 512),
+    )
+    if descriptor == "multiscale":
+        with pytest.raises(ValueError, match="fit_windows"):
+            model.segment(image, reject=0.05)
+    else:
+        assert np.mean(model.segment(image, reject=0.05) == -1) < 0.1
+
+
 @pytest.mark.parametrize("per_class", [1, 4])
 def test_a_model_of_windows_keeps_the_rate_on_windows(descriptor, per_class):
     names = ["canvas", "maze", "sand"]

@@ -525,7 +525,8 @@ class TextureClassifier:
         mask : array_like or path, optional
             Of the image's shape, or of its proportions at a coarser scale.
         reject : float, optional
-            As for `predict`. The windows must be about as large as what the model learnt from.
+            As for `predict`. The windows must be about as large as what the model learnt from. A descriptor
+            that pads images, as the default does, needs a model from `fit_windows`.
         smooth : bool, optional
             Smooth the scores of overlapping windows and interpolate them, which gives smooth outlines. Otherwise
             each pixel has the class of the window whose centre is nearest. By default it is true for a learned

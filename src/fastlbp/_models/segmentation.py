@@ -49,13 +49,22 @@ def _default_size(model: Model, shape: tuple[int, ...]) -> Size:
 
 
 def _check_rejection_holds(model: Model, size: tuple[int, int]) -> None:
-    """The features of a smaller window are noisier, so they lie farther from every class."""
-    height, width = model.training.window_size or (_learnt_side(model),) * 2
-    if height and not 0.8 <= size[0] * size[1] / (height * width) <= 1.5:
-        raise ValueError(
-            f"reject would not keep its rate on windows of {size[0]} x {size[1]}, because the model learnt from "
-            f"about {height} x {width} pixels; use that size, or train on windows with fit_windows (train --window)"
+    """Windows must look like what the model learnt from, or they lie far from every class."""
+    learnt, needs = model.training.window_size, model.recipe.descriptor.needs
+    height, width = learnt or (_learnt_side(model),) * 2
+    if (
+        height and not 0.8 <= size[0] * size[1] / (height * width) <= 1.5
+    ):  # smaller windows have noisier features
+        cause = (
+            f"on windows of {size[0]} x {size[1]}, as the model learnt from about {height} x {width} pixels"
         )
+    elif height and not learnt and needs.halo.width and not needs.margin:
+        cause = "on windows, which have real surroundings where the training images were padded"
+    else:
+        return
+    raise ValueError(
+        f"reject would not keep its rate {cause}; train with fit_windows (fastlbp train --window)"
+    )
 
 
 class _Interpolation(NamedTuple):
