@@ -13,6 +13,7 @@ from fastlbp._io.output import journal
 from fastlbp._io.output.archive import write_archive
 from fastlbp._io.output.csv_text import csv_line, terminal_text, text_cell
 from fastlbp._io.output.feature_files import FeatureWriter, load_features
+from fastlbp._io.output.feature_formats import is_feature_npy
 
 PATHS = ["a.png", "=1+1.png", 'é, "b"\n.png', "gone.png", "a.png"]
 NAMES = ["lbp(8,1)[0]", "x", "y"]
@@ -256,3 +257,12 @@ def test_a_full_disk_names_the_file(monkeypatch):
     monkeypatch.setattr(os, "fsync", no_room)
     with pytest.raises(OSError, match=r"No space.*f\.npz"):
         run("f.npz")
+
+
+def test_a_feature_npy_is_known_whatever_it_holds(tmp_path):
+    ours, theirs = str(tmp_path / "features.npy"), str(tmp_path / "image.npy")
+    with FeatureWriter(ours, ["a.png", "b.png"], ["x", "y"], {}) as writer:
+        writer.append([[3.5, 70], [0, 0]], [True, False])
+    np.save(theirs, np.load(ours, mmap_mode="r"))
+    np.testing.assert_array_equal(np.load(theirs), [[3.5, 70], [np.nan, np.nan]])
+    assert is_feature_npy(ours) and not is_feature_npy(theirs)

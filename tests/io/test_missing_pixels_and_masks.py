@@ -1,11 +1,12 @@
 import struct
+import sys
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from fastlbp import open_image, read_image, to_grey
+from fastlbp import LBP, histogram, open_image, read_image, to_grey
 from fastlbp._io.images import large
 from fastlbp._io.images.overlays import open_overlay, overlay_from_pillow
 
@@ -134,3 +135,129 @@ def test_a_run_length_bmp_with_an_odd_run_of_4_bit_pixels():
     with open("a.bmp", "wb") as file:
         file.write(header + palette + runs)
     assert read_image("a.bmp").tolist() == [[16, 32, 48, 64, 80, 96]]
+
+
+def marked_pixels(mask):
+    return histogram(GREY, LBP(), mask=mask, normalize=False).sum()
+
+
+def nodata_tag(text):
+    return [(42113, "s", 0, text)]
+
+
+@pytest.mark.parametrize("suffix", ["pbm", "png", "bmp", "gif", "tif"])
+def test_a_boolean_mask_saved_by_pillow(suffix):
+    Image.fromarray(BOX).save(f"m.{suffix}")
+    with Image.open(f"m.{suffix}") as picture:
+        assert marked_pixels(f"m.{suffix}") == marked_pixels(picture) == 100
+
+
+def test_lossy_masks_are_refused():
+    picture = Image.fromarray(BOX * np.uint8(255))
+    picture.save("lossless.webp", lossless=True)
+    assert marked_pixels("lossless.webp") == 100
+    picture.save("m.webp")
+    picture.save("profile.webp", icc_profile=b"odd")
+    for compression in ("jpeg2000", "jpegxl"):
+        tifffile.imwrite(f"{compression}.tif", np.asarray(picture), compression=compression)
+    for path in ("m.webp", "profile.webp", "jpeg2000.tif", "jpegxl.tif"):
+        with pytest.raises(ValueError, match="compression can alter the values"):
+            marked_pixels(path)
+
+
+def test_masks_and_labels_saved_as_floats():
+    tifffile.imwrite("m.tif", np.where(BOX, 7.0, np.nan))
+    assert marked_pixels("m.tif") == 100
+    assert_array_equal(open_overlay("m.tif", labels=True)[:, :], 7 * BOX)
+    tifffile.imwrite("m.tif", BOX * 0.5)
+    with pytest.raises(ValueError, match=r"m\.tif.*whole numbers, got 0\.5"):
+        marked_pixels("m.tif")
+
+
+def test_the_transparent_index_of_a_palette_marks_nothing():
+    picture = Image.fromarray(np.where(BOX, 1, 2).astype("u1"))
+    picture.putpalette([9, 9, 9, 255, 0, 0, 255, 255, 255])
+    picture.save("m.png", transparency=2)
+    assert marked_pixels("m.png") == 100
+    assert_array_equal(open_overlay("m.png", labels=True), BOX)
+
+
+def test_a_sparse_mask_is_read_rightly_or_asks_for_the_extra(monkeypatch):
+    tiles = iter([np.ones((32, 32), "u1"), None, None, None])
+    tifffile.imwrite("m.tif", tiles, shape=(64, 64), dtype="u1", tile=(32, 32))
+    assert marked_pixels("m.tif") == 31 * 31
+    monkeypatch.setitem(sys.modules, "tifffile", None)
+    with pytest.raises(ImportError, match='"tiff" extra'):
+        marked_pixels("m.tif")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("-3.40282e+38", np.finfo("f4").min),
+        ("-3.4028234663852886e+38", np.finfo("f4").min),
+        ("-1.#QNAN", np.nan),
+        ("-1.#INF", -np.inf),
+    ],
+)
+def test_spellings_of_nodata_in_a_sparse_file(text, value, caplog):
+    pixels = np.where(BOX, value, GREY).astype("f4")
+    tiles = iter([pixels, None])
+    tifffile.imwrite("a.tif", tiles, shape=(64, 128), dtype="f4", tile=(64, 64), extratags=nodata_tag(text))
+    caplog.clear()
+    for image in both("a.tif"):
+        assert_array_equal(image.mask, np.pad(BOX, [(0, 0), (0, 64)], constant_values=True))
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("text", ["", "None", "-9999"])
+def test_a_nodata_tag_that_no_pixel_can_match(text):
+    tifffile.imwrite("a.tif", GREY, extratags=nodata_tag(text))
+    for image in both("a.tif"):
+        assert_array_equal(image, GREY, strict=True)
+
+
+@pytest.mark.parametrize("layout", [{}, {"tile": (48, 48)}, {"rowsperstrip": 30}])
+def test_lerc_keeps_its_gaps(layout):
+    pixels = np.where(BOX, np.nan, GREY).astype("f4")
+    tifffile.imwrite("a.tif", pixels, compression="lerc", extratags=nodata_tag("nan"), **layout)
+    for image in both("a.tif"):
+        assert_array_equal(image.mask, BOX)
+        assert_array_equal(image.data, pixels)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_alpha_that_no_tag_declares(dtype):
+    rgba = np.dstack([GREY, GREY, GREY, ~BOX]).astype(dtype)
+    tifffile.imwrite("a.tif", rgba, photometric="rgb", byteorder="<")
+    with tifffile.TiffFile("a.tif") as tiff:
+        entry = tiff.pages[0].tags["ExtraSamples"].offset
+    with open("a.tif", "r+b") as file:
+        file.seek(entry)
+        file.write(struct.pack("<H", 337))  # a tag that means nothing here
+    for image in both("a.tif"):
+        assert_array_equal(image.mask, BOX)
+
+
+def test_subsampled_ycbcr_and_complex_samples_are_refused():
+    tifffile.imwrite("a.tif", np.dstack([GREY] * 3), photometric="ycbcr", subsampling=(1, 1))
+    with tifffile.TiffFile("a.tif", mode="r+") as tiff:
+        page = tiff.pages[0]
+        size = 64 * 64 * 3 // 2  # Each 2 x 2 block has four samples of luma and two of chroma.
+        page.tags["YCbCrSubSampling"].overwrite((2, 2))
+        page.tags["StripByteCounts"].overwrite(size)
+        tiff.filehandle.seek(0)
+        data = tiff.filehandle.read(page.dataoffsets[0] + size)
+    with open("a.tif", "wb") as file:
+        file.write(data)
+    tifffile.imwrite("b.tif", GREY.astype(np.complex64))
+    for path, cause in [("a.tif", "YCbCr"), ("b.tif", "not integers or real floats")]:
+        for read in (read_image, open_image):
+            with pytest.raises(ValueError, match=cause):
+                read(path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_big_endian_bigtiff_gives_no_warning():
+    tifffile.imwrite("a.tif", GREY, bigtiff=True, byteorder=">")
+    assert_array_equal(read_image("a.tif"), GREY)

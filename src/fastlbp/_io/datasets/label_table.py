@@ -24,6 +24,11 @@ _NAMES = {  # In order of preference, in lower case and without separators.
 }
 _IS_TRAIN = {"train": True, "training": True, "test": False, "testing": False}
 _VALIDATION = ("val", "valid", "validation", "dev")
+_SPLIT_FLAG = re.compile(
+    r"(is|in)?[ _-]?(train|training|test|testing|val|valid|validation)([ _-]?(set|image))?", re.I
+)
+_IDENTIFIER = re.compile(r"|index|((image|img|file|row|sample)[ _-]?)?id", re.I)
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", re.I)
 _DELIMITERS = ",;\t|"
 
 
@@ -74,7 +79,24 @@ def read_label_table(table: str) -> list[Row]:
         warnings.warn(
             f"{table}: left out {left_out} validation rows; only train and test are used", stacklevel=3
         )
+    _warn_of_conflicts(table, rows)
     return rows
+
+
+def _warn_of_conflicts(table: str, rows: list[Row]) -> None:
+    """Tell of images that have two labels under one mask, or are both trained and tested on."""
+    first_rows: dict[tuple[str, str | None], Row] = {}
+    conflicts: list[str] = []
+    for row in rows:
+        first = first_rows.setdefault((os.path.normpath(row.path), row.mask), row)
+        if (first.label, first.is_train) != (row.label, row.is_train):
+            conflicts.append(first.path)
+    if conflicts:
+        warnings.warn(
+            f"{table}: {len(set(conflicts))} images are listed again with another label or split, "
+            f"such as {conflicts[0]}",
+            stacklevel=4,
+        )
 
 
 def _tidy(name: str) -> str:
@@ -89,7 +111,7 @@ def _read_cells(table: str, labelled: bool) -> Iterator[tuple[str, dict[str, str
     headers = [(line, cells) for line, cells in lines if line < start and _is_header(cells, labelled)]
     header_line, header = headers[-1] if headers else (start - 1, [])
     if not headers:
-        _check_title(table, [row for row in lines if row[0] <= start])
+        _check_title(table, lines, start)
     data = [(line, cells) for line, cells in lines if line > header_line]
     width = max(len(header), len(data[0][1]))
     columns = _find_columns(
@@ -107,15 +129,19 @@ def _read_cells(table: str, labelled: bool) -> Iterator[tuple[str, dict[str, str
         yield where, row
 
 
-def _check_title(table: str, lines: list[tuple[int, list[str]]]) -> None:
-    """Refuse to skip a row above the data that looks like data with a mistyped path."""
-    *above, (_, first) = lines
+def _check_title(table: str, lines: list[tuple[int, list[str]]], start: int) -> None:
+    """Refuse to skip a row above the data, which begins at line `start`, if it looks like mistyped data."""
+    *above, (_, first) = (row for row in lines if row[0] <= start)
+    values = {pair for line, cells in lines if line >= start for pair in enumerate(cells) if pair[1]}
     for line, cells in above:
+        if sum(map(bool, cells)) != sum(map(bool, first)):
+            continue
+        shares_a_label = not values.isdisjoint(enumerate(cells))
         for cell, below in zip(cells, first, strict=False):
             is_like_path = re.search(r"[/\\]\S|\.\w{1,5}$", cell) or (
                 re.search(r"\d", cell) and " " not in cell
             )
-            if is_like_path and _names_image(table, below) and sum(map(bool, cells)) == sum(map(bool, first)):
+            if (is_like_path or shares_a_label) and _names_image(table, below):
                 raise ValueError(
                     f"{table}, line {line}: {cell} is not an image file; correct it, or add the header path,label"
                 )
@@ -159,7 +185,8 @@ def _find_data(table: str, text: str) -> tuple[int, str]:
 
 
 def _is_header(cells: list[str], labelled: bool) -> bool:
-    return (sum(map(bool, cells)) > 1 or not labelled) and bool(_named_columns(cells))
+    has_heading = bool(_named_columns(cells)) or any(cell and _IDENTIFIER.fullmatch(cell) for cell in cells)
+    return (sum(map(bool, cells)) > 1 or not labelled) and has_heading
 
 
 def _named_columns(header: list[str]) -> dict[str, list[int]]:
@@ -176,17 +203,24 @@ def _find_columns(table: str, header: list[str], data: list[list[str]], labelled
     def is_split(column: int) -> bool:
         return any(row[column].lower() in _IS_TRAIN for row in data)
 
-    def is_row_number(column: int) -> bool:
+    def is_split_flag(column: int) -> bool:
+        return column < len(header) and bool(_SPLIT_FLAG.fullmatch(header[column]))
+
+    def could_be_label(column: int) -> bool:
+        """Row numbers, identifiers, measurements and file names are not taken for labels."""
         cells = [row[column] for row in data]
-        return len(set(cells)) == len(cells) and all(map(str.isdecimal, cells))
+        if column < len(header) and (_IDENTIFIER.fullmatch(header[column]) or is_split_flag(column)):
+            return False
+        never_repeats = len(set(cells)) == len(cells)
+        return not (never_repeats and all(map(_NUMBER.fullmatch, cells))) and not all(
+            map(has_image_suffix, cells)
+        )
 
     found = _named_columns(header)
-    if (
-        "split" in found
-        and header[found["split"][0]].lower() in ("set", "sets")
-        and not is_split(found["split"][0])
-    ):
-        del found["split"]  # "Set" has other meanings.
+    if "split" in found and header[column := found["split"][0]].lower() in ("set", "sets"):
+        is_validation = any(row[column].lower() in _VALIDATION for row in data)
+        if not is_split(column) and not is_validation:
+            del found["split"]  # "Set" has other meanings.
     if not labelled:
         found = {role: columns for role, columns in found.items() if role in ("path", "mask")}
 
@@ -202,8 +236,13 @@ def _find_columns(table: str, header: list[str], data: list[list[str]], labelled
         if "label" in found or len(unclaimed()) > 1 or all(row[splits[0]].lower() in words for row in data):
             found["split"] = splits
     if labelled and "label" not in found:
-        numbering = [i for i, name in enumerate(header) if name.lower() in ("", "id", "index")]
-        found["label"] = [i for i in unclaimed() if i not in numbering and not is_row_number(i)]
+        found["label"] = list(filter(could_be_label, unclaimed()))
+    if found.get("label") and "split" not in found and (flags := list(filter(is_split_flag, unclaimed()))):
+        warnings.warn(
+            f"{table}: the column {header[flags[0]]!r} is not used, so all rows count alike; "
+            "for a split, add a column headed split that says train or test",
+            stacklevel=5,
+        )
     for role, columns in found.items():
         if len(columns) != 1:
             raise ValueError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +13,27 @@ if TYPE_CHECKING:
 NODATA_TAG = 42113  # GDAL's, in a TIFF
 
 
-def is_nodata(samples: NDArray[Any], tag: str) -> NDArray[np.bool_]:
-    """Tell which samples have the value that a nodata tag spells out."""
-    value = float(tag.replace(",", "."))
+def nodata_value(tag: str | None) -> float | None:
+    """Return the number that a nodata tag spells out, or None if the tag is absent or says there is none."""
+    text = (tag or "").strip().lower().replace(",", ".")
+    if text in ("", "none"):
+        return None
+    if "#" in text:  # Older Windows programs write -1.#INF, 1.#QNAN and -1.#IND.
+        return float(text.partition("#")[0]) * np.inf if "#inf" in text else np.nan
+    return float(text)
+
+
+def is_nodata(samples: NDArray[Any], value: float) -> NDArray[np.bool_]:
+    """Tell which samples have a nodata tag's value."""
     if np.isnan(value):
         return np.asarray(np.isnan(samples))
+    if samples.dtype.kind != "f":
+        return np.asarray(samples == value)
     with np.errstate(over="ignore"):  # The tag has more digits than float32 samples do.
-        return np.asarray(samples == (samples.dtype.type(value) if samples.dtype.kind == "f" else value))
+        found = samples == samples.dtype.type(value)
+    # The usual nodata of floats is the lowest float, which tags often round, as in -3.40282e+38.
+    extreme = math.copysign(np.finfo(samples.dtype).max, value)
+    return np.asarray(found | (samples == extreme) if math.isclose(value, extreme, rel_tol=1e-5) else found)
 
 
 def missing_in(pixels: Any) -> NDArray[np.bool_] | None:

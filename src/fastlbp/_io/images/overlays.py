@@ -9,69 +9,93 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlbp._io.images.decoding import read_start
+from fastlbp._io.images.jpeg import JPEG_SIGNATURE
 from fastlbp._io.images.large import open_image, read_if_small
 from fastlbp._io.images.missing import missing_in
 from fastlbp._io.images.pieces import PiecewiseImage
 from fastlbp._io.images.pillow import from_pillow, identify, orientation
 from fastlbp._io.images.png import PNG_SIGNATURE, without_large_metadata
-from fastlbp._io.images.rules import check_size, naming, upright
-from fastlbp._io.images.tiff import TIFF_SIGNATURES, open_tiff_overlay
+from fastlbp._io.images.rules import check_size, lossy_overlay, naming, upright
+from fastlbp._io.images.tiff import TIFF_SIGNATURES, open_tiff_overlay, refuse_lossy_tiff
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL.Image import Image
 
 _STRIP_PIXELS = 1 << 22
-_JPEG = "JPEG compression alters the values of a mask or label image; save it as PNG from the original"
 
 
 def overlay_from_pillow(picture: Image, *, labels: bool) -> NDArray[Any]:
     """Return a mask or label image. Labels are a palette's indices."""
     tags = getattr(picture, "tag_v2", {})
-    if picture.format in ("JPEG", "MPO") or tags.get(259) in (6, 7):  # 259 is TIFF's Compression tag.
-        raise ValueError(_JPEG)
-    if picture.mode == "P":
-        indices = upright(np.array(picture), orientation(picture))
-        # Index 0 is the background. But a program that chose the palette itself may have put black elsewhere.
-        is_black = ~upright(np.asarray(picture.convert("RGBA")), orientation(picture))[..., :3].any(axis=2)
-        if (
-            labels
-            or not is_black.any()
-            or (not any((picture.getpalette() or [])[:3]) and not picture.has_transparency_data)
-        ):
-            return indices
+    if picture.format in ("JPEG", "MPO"):
+        raise lossy_overlay("JPEG")
+    refuse_lossy_tiff(tags.get(259, 1))  # 259 is the Compression tag.
+    if picture.mode == "P" and (indices := _palette_marks(picture, labels)) is not None:
+        return indices
     pixels = from_pillow(picture, colour=True)
-    # Pillow inverts a PBM, and a TIFF of up to 8 bits whose Photometric tag says that 0 is white.
-    if (tags.get(262) == 0 and picture.mode in ("1", "L")) or (picture.format, picture.mode) == ("PPM", "1"):
+    # Pillow inverts a TIFF of up to 8 bits whose Photometric tag says that 0 is white.
+    if tags.get(262) == 0 and picture.mode in ("1", "L"):
         pixels = ~pixels
     if not labels:
         _check_background([pixels])
     return _marks(pixels, labels)
 
 
+def _palette_marks(picture: Image, labels: bool) -> NDArray[Any] | None:
+    """Return a palette image's indices, or None for a mask whose colours tell its background better.
+
+    Index 0 is the background. But a program that chose the palette itself may have put black, or
+    transparency, at another index.
+    """
+    indices = upright(np.array(picture), orientation(picture))
+    colours = upright(np.asarray(picture.convert("RGBA")), orientation(picture))
+    is_transparent = colours[..., 3] == 0
+    indices[is_transparent] = 0
+    if labels:
+        return indices
+    if is_transparent.any():
+        return None
+    starts_with_black = not any((picture.getpalette() or [])[:3])
+    if colours[..., :3].any(axis=2).all():  # No pixel is black.
+        return None if indices.all() and not starts_with_black else indices
+    return indices if starts_with_black else None
+
+
+def _is_lossy_webp(start: bytes) -> bool:
+    """The first chunk of pixels is named "VP8 " if it is lossy and "VP8L" if not."""
+    position = 12
+    while start.startswith(b"RIFF") and (name := start[position : position + 4]):
+        if name.startswith((b"VP8 ", b"VP8L", b"ALPH")):  # Only lossy pixels have their alpha apart.
+            return name != b"VP8L"
+        size = int.from_bytes(start[position + 4 : position + 8], "little")
+        position += 8 + size + size % 2
+    return False
+
+
 def open_overlay(path: str, *, labels: bool) -> NDArray[Any] | PiecewiseImage:
     """Open a mask or label file. A large one stays on disk, as with `open_image`."""
-    from PIL.TiffImagePlugin import TiffImageFile
-
+    image: Any = None
     with naming(path):
         start = read_start(path) or b""
-        is_tiff = start.startswith(TIFF_SIGNATURES)
-        image: Any = open_tiff_overlay(path, labels, _JPEG) if is_tiff else None
-        is_deep_png = start.startswith(b"\x89PNG") and start[24:25] == b"\x10"
-        pillow_reads_it = start.startswith((b"\x89PNG", b"\xff\xd8", b"GIF8", b"BM", b"P1", b"P4"))
-        if image is None and (is_tiff or (pillow_reads_it and not is_deep_png)):
+        if start.startswith(JPEG_SIGNATURE):
+            raise lossy_overlay("JPEG")
+        if _is_lossy_webp(start):
+            raise lossy_overlay("lossy WebP")
+        is_deep_png = start.startswith(PNG_SIGNATURE) and start[24:25] == b"\x10"
+        if start.startswith((*TIFF_SIGNATURES, PNG_SIGNATURE, b"GIF8", b"BM")) and not is_deep_png:
             with open(path, "rb") as file:
-                picture = (
-                    TiffImageFile(file)
-                    if is_tiff
-                    else identify(
+                if start.startswith(TIFF_SIGNATURES):
+                    image = open_tiff_overlay(path, file, labels)
+                else:
+                    image = identify(
                         without_large_metadata(file) if start.startswith(PNG_SIGNATURE) else file, start
                     )
-                )
-                check_size(picture.height, picture.width)
-                if getattr(picture, "n_frames", 1) > 1:
-                    raise ValueError("a mask or label file must have one page")
-                return overlay_from_pillow(picture, labels=labels)
+                    if getattr(image, "n_frames", 1) > 1:
+                        raise ValueError("a mask or label file must have one page")
+                if not isinstance(image, PiecewiseImage):
+                    check_size(image.height, image.width)
+                    return overlay_from_pillow(image, labels=labels)
     if image is None:
         image = open_image(path, colour=True)
     with naming(path):
@@ -101,9 +125,23 @@ def _read_marks(image: PiecewiseImage, labels: bool, rows: slice, columns: slice
     return _marks(image.read(rows, columns), labels)
 
 
+def _whole_numbers(values: NDArray[Any]) -> NDArray[np.int64]:
+    """GDAL and ImageJ often save masks and labels as floats. NaN there means no mark."""
+    values = np.where(np.isnan(values), 0, values)
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int64)
+    if (wrong := whole != values).any():
+        raise ValueError(
+            f"a mask or label image must hold whole numbers, got {values[wrong][0]}; threshold it first"
+        )
+    return whole
+
+
 def _marks(pixels: NDArray[Any], labels: bool) -> NDArray[Any]:
     """Reduce (H, W, C) to one value a pixel. A colour mask marks by any colour but black."""
     missing, values = missing_in(pixels), np.asarray(pixels)
+    if values.dtype.kind == "f":
+        values = _whole_numbers(np.ma.filled(pixels, 0))
     marks: NDArray[Any] = values[..., 0]
     if values.shape[2] > 1 and (values != values[..., :1]).any():
         if labels:

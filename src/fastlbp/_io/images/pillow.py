@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from fastlbp._io.images.missing import NODATA_TAG, is_nodata, with_missing
+from fastlbp._io.images.missing import NODATA_TAG, is_nodata, nodata_value, with_missing
 from fastlbp._io.images.rules import ORIENTATION_TAG, finish, upright
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def from_pillow(image: Image, *, colour: bool = False) -> NDArray[Any]:
     pixels = np.asarray(_grey_or_rgb(image, colour))
     if image.has_transparency_data:
         pixels = with_missing(pixels, _transparent(image))
-    elif (nodata := getattr(image, "tag_v2", {}).get(NODATA_TAG)) is not None:
+    elif (nodata := nodata_value(getattr(image, "tag_v2", {}).get(NODATA_TAG))) is not None:
         stored = np.atleast_3d(np.asarray(image))
         missing = is_nodata(stored, nodata)
         pixels = with_missing(pixels, missing if pixels.ndim == 3 else np.asarray(missing.any(axis=2)))

@@ -110,8 +110,14 @@ def finish(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
 def no_grey(channels: int) -> ValueError:
     """Return the error for bands that are not colours."""
     return ValueError(
-        f"its {channels} channels have no grey equivalent; read them all with colour=True, "
-        "or "
+        f"its {channels} channels have no grey equivalent; read them all with colour=True, or "
         f"describe them with Channels (channels={channels}). "
         "If it is a stack of images, pass np.load(path, mmap_mode='r')"
+    )
+
+
+def lossy_overlay(compression: str) -> ValueError:
+    """Return the error for a mask or label image that was saved as a photograph."""
+    return ValueError(
+        f"{compression} compression can alter the values of a mask or label image; save it as PNG from the original"
     )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlbp._io.extras import require
-from fastlbp._io.output.archive import Streamed, atomic, write_archive, write_npy
+from fastlbp._io.output.archive import Streamed, atomic, write_archive
 from fastlbp._io.output.csv_text import csv_line, valid_text
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 KIND = "features"
 VERSION = 1
 _BOX_COLUMNS = ["top", "left", "bottom", "right"]
+
+# A .npy file has no place to say that it holds features and not an image. But its header may be padded with
+# any number of spaces, so ours has a length that NumPy gives to no matrix. The data stays aligned to 64 bytes.
+_NPY_HEADER_BYTES = 438
+_NPY_START = b"\x93NUMPY\x01\x00" + _NPY_HEADER_BYTES.to_bytes(2, "little")
 
 
 @dataclass(frozen=True)
@@ -105,8 +110,18 @@ def _write_npz(path: str, table: Table) -> None:
 
 
 def _write_npy(path: str, table: Table) -> None:
+    features = table.features()
+    header = repr({"descr": features.dtype.str, "fortran_order": False, "shape": features.shape})
     with atomic(path) as file:
-        write_npy(file, table.features())
+        file.write(_NPY_START + header.ljust(_NPY_HEADER_BYTES - 1).encode() + b"\n")
+        for block in features.blocks:
+            file.write(block.tobytes())
+
+
+def is_feature_npy(path: str) -> bool:
+    """Tell whether `path` is a .npy file of features that this module wrote."""
+    with open(path, "rb") as file:
+        return file.read(len(_NPY_START)) == _NPY_START
 
 
 def _write_csv(path: str, table: Table) -> None:
