@@ -61,3 +61,11 @@ def test_bad_input():
         to_grey(np.zeros(3))
     with pytest.raises(TypeError, match="complex"):
         to_grey(np.zeros((2, 2, 3), complex))
+
+
+@pytest.mark.parametrize("holder", ["list", "dask"])
+def test_missing_pixels_stay_missing_in_a_list_or_a_dask_array(holder):
+    missing = np.eye(4, dtype=bool)
+    image = np.ma.array(np.ones((4, 4, 3), np.uint8), mask=np.dstack([missing] * 3))
+    stack = [image] if holder == "list" else pytest.importorskip("dask.array").from_array(image[None])
+    np.testing.assert_array_equal(to_grey(stack).mask, [missing])

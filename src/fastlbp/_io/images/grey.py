@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastlbp._core.run.lazy import in_memory
 from fastlbp._io.images.colour import channels_to_grey
+from fastlbp._io.images.missing import missing_in
+from fastlbp._io.images.pieces import PiecewiseImage
 from fastlbp._io.images.pillow import from_pillow
 
 if TYPE_CHECKING:
@@ -45,9 +48,10 @@ def to_grey(image: ArrayLike, *, channel_axis: int = -1) -> NDArray[Any]:
         raise TypeError(
             f"image must be an array or a Pillow image; read_image({image!r}) gives a file in grey"
         )
-    pixels = np.asanyarray(image)
-    if not hasattr(pixels, "mask"):
-        pixels = np.asarray(pixels)
+    if isinstance(image, PiecewiseImage):
+        raise TypeError("image is a large file on disk; open_image without colour=True reads it in grey")
+    has_masked_items = isinstance(image, list | tuple) and any(missing_in(item) is not None for item in image)
+    pixels = in_memory(np.ma.stack(image) if has_masked_items else image)  # type: ignore[arg-type]
     if pixels.dtype.kind not in "buif":
         raise TypeError(f"image must hold booleans, integers or floats, got dtype {pixels.dtype}")
     if pixels.ndim < 2:
