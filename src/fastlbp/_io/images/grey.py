@@ -51,7 +51,7 @@ def to_grey(image: ArrayLike, *, channel_axis: int = -1) -> NDArray[Any]:
     if isinstance(image, PiecewiseImage):
         raise TypeError("image is a large file on disk; open_image without colour=True reads it in grey")
     has_masked_items = isinstance(image, list | tuple) and any(missing_in(item) is not None for item in image)
-    pixels = in_memory(np.ma.stack(image) if has_masked_items else image)  # type: ignore[arg-type]
+    pixels = in_memory(np.ma.stack(image) if has_masked_items else image)  # type: ignore[call-overload]
     if pixels.dtype.kind not in "buif":
         raise TypeError(f"image must hold booleans, integers or floats, got dtype {pixels.dtype}")
     if pixels.ndim < 2:
