@@ -82,11 +82,24 @@ def decode_common_png(data: bytes, colour: bool) -> NDArray[Any] | None:
         rows = deflate.zlib_decompress(b"".join(parts), size)
         if len(rows) != size:
             return None
-        stream = deflate.zlib_compress(rows, 0)
-        image = image_module().frombytes(mode, (width, height), stream, "zip", stored_mode)
+        image = image_module().frombytes(
+            mode, (width, height), _uncompressed_stream(rows), "zip", stored_mode
+        )
     except (deflate.DeflateError, ValueError):
         return None
     return from_pillow(image, colour=colour)
+
+
+def _uncompressed_stream(rows: bytearray) -> bytes:
+    """Wrap bytes as the start of a zlib stream. Pillow stops at the last row, so it needs no end or checksum.
+
+    A library's compressor would hand over the GIL, which costs threads more than this copy does.
+    """
+    parts: list[bytes | memoryview] = [b"\x78\x01"]
+    for start in range(0, len(rows), 0xFFFF):
+        block = memoryview(rows)[start : start + 0xFFFF]
+        parts += struct.pack("<BHH", 0, len(block), len(block) ^ 0xFFFF), block
+    return b"".join(parts)
 
 
 def without_large_metadata(file: BinaryIO) -> BinaryIO:
