@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import struct
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,6 +23,8 @@ JPEG_SIGNATURE = b"\xff\xd8\xff"
 _BASELINE_FRAME, _SCAN, _METADATA = 0xC0, 0xDA, 0xE1
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _END = b"\xff\xd9"
+
+_per_thread = threading.local()
 
 
 class Header(NamedTuple):
@@ -65,6 +68,14 @@ def _simplejpeg_decoder() -> Callable[..., NDArray[np.uint8]] | None:
     return decode_jpeg  # type: ignore[no-any-return]
 
 
+def _scratch(size: int) -> bytearray:
+    """Return this thread's memory for colours on their way to grey. Fresh pages would be slow to touch."""
+    if len(getattr(_per_thread, "scratch", b"")) < size:
+        _per_thread.scratch = bytearray(size)
+    scratch: bytearray = _per_thread.scratch
+    return scratch
+
+
 def decode_common_jpeg(data: bytes, colour: bool) -> NDArray[Any] | None:
     """Decode an upright baseline JPEG file in grey or colour, or return None.
 
@@ -81,7 +92,10 @@ def decode_common_jpeg(data: bytes, colour: bool) -> NDArray[Any] | None:
         if b"tiff:Orientation" in segment or MAYBE_TURNED.search(segment):
             return None
     try:
-        pixels = decode(data, "GRAY" if channels == 1 else "RGB" if colour else "RGBX")
+        if channels == 1 or colour:
+            pixels = decode(data, "GRAY" if channels == 1 else "RGB")
+        else:
+            pixels = decode(data, "RGBX", buffer=_scratch(4 * height * width))
     except ValueError:  # Even for damage that libjpeg-turbo could pass over, such as truncation.
         return None
     if colour:
