@@ -107,7 +107,7 @@ endforeach
 caches = []
 foreach folder : [
   '', '_core', '_core/kernels', '_core/plan', '_core/platform', '_core/run', '_extract', '_io', '_io/datasets',
-  '_io/images', '_io/output', '_models', '_search', '_validation', 'cli', 'descriptors',
+  '_io/images', '_io/output', '_io/volumes', '_models', '_search', '_validation', 'cli', 'descriptors',
 ]
   caches += folder / '__pycache__'
 endforeach

@@ -107,7 +107,7 @@ def test_bands_of_windows_from_the_middle_of_a_row(cluster, files, monkeypatch):
     runner = Runner(fl.LBPV())
     with connected(cluster.scheduler_address) as remote:
         job = DividedRows(
-            ImageFiles(files[:1]), runner, remote, Division(runner.descriptor.needs, (24, 24), (10, 10))
+            ImageFiles(files[:1]), runner, remote, Division(runner.descriptor, (24, 24), (10, 10))
         )
         bands = [band.unwrap().features for band in job.rows_from(19)]
     assert list(map(len, bands)) == [13, 16, 8]

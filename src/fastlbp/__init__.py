@@ -12,6 +12,7 @@ _NAMES = {
     "window_histograms",
     "_extract.maps": "lbp mbp var",
     "_extract.training": "fit_descriptor",
+    "_extract.volume_maps": "lbp_top",
     "_io.datasets.loading": "Dataset load_dataset",
     "_io.datasets.paths": "find_images",
     "_io.images.grey": "to_grey",
@@ -19,11 +20,13 @@ _NAMES = {
     "_io.images.large": "open_image",
     "_io.images.pieces": "PiecewiseImage",
     "_io.output.feature_files": "Features load_features",
+    "_io.volumes.files": "Volume",
+    "_io.volumes.reading": "read_volume",
     "_models.classifier": "NotFittedError TextureClassifier",
     "_search.index": "Index",
     "_search.matching": "distances nearest",
-    "descriptors": "CLBP LBP LBPHF LBPV LBPVAR LTP MBP MRELBP VAR Channels ColourHistogram Descriptor Grid "
-    "MultiScaleLBP Pyramid Sum parse_descriptor",
+    "descriptors": "CLBP LBP LBPHF LBPV LBPVAR LTP MBP MRELBP TOP VAR Channels ColourHistogram Descriptor "
+    "Grid MultiScaleLBP Pyramid Sum parse_descriptor",
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}
 

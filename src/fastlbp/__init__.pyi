@@ -12,6 +12,7 @@ from fastlbp._extract.maps import lbp as lbp
 from fastlbp._extract.maps import mbp as mbp
 from fastlbp._extract.maps import var as var
 from fastlbp._extract.training import fit_descriptor as fit_descriptor
+from fastlbp._extract.volume_maps import lbp_top as lbp_top
 from fastlbp._io.datasets.loading import Dataset as Dataset
 from fastlbp._io.datasets.loading import load_dataset as load_dataset
 from fastlbp._io.datasets.paths import find_images as find_images
@@ -21,6 +22,8 @@ from fastlbp._io.images.large import open_image as open_image
 from fastlbp._io.images.pieces import PiecewiseImage as PiecewiseImage
 from fastlbp._io.output.feature_files import Features as Features
 from fastlbp._io.output.feature_files import load_features as load_features
+from fastlbp._io.volumes.files import Volume as Volume
+from fastlbp._io.volumes.reading import read_volume as read_volume
 from fastlbp._models.classifier import NotFittedError as NotFittedError
 from fastlbp._models.classifier import TextureClassifier as TextureClassifier
 from fastlbp._search.index import Index as Index
@@ -34,6 +37,7 @@ from fastlbp.descriptors import LBPVAR as LBPVAR
 from fastlbp.descriptors import LTP as LTP
 from fastlbp.descriptors import MBP as MBP
 from fastlbp.descriptors import MRELBP as MRELBP
+from fastlbp.descriptors import TOP as TOP
 from fastlbp.descriptors import VAR as VAR
 from fastlbp.descriptors import Channels as Channels
 from fastlbp.descriptors import ColourHistogram as ColourHistogram

@@ -12,21 +12,33 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import fixed_format, readable_dtype
 from fastlbp._core.run.lazy import PIECE, in_memory
-from fastlbp._core.run.stacks import Halo, ImageStack, Reach
+from fastlbp._core.run.stacks import Halo, ImageStack, Placement, Reach
 from fastlbp._extract import features
 from fastlbp._extract.cluster import absolute, groups
 from fastlbp._extract.maps import lbp_operator
 from fastlbp._extract.runner import Measured, Runner
+from fastlbp._extract.volume_maps import VolumeOperator
 from fastlbp._extract.windows import Windows
 from fastlbp._io.extras import require
-from fastlbp._validation.aliases import Border, Image, Images, Mapping, Masks, OnError, Radius, Sampling, Size
+from fastlbp._validation.aliases import (
+    Border,
+    Image,
+    Images,
+    Mapping,
+    Masks,
+    OnError,
+    Radius,
+    Sampling,
+    Spacing,
+    WindowSize,
+)
 from fastlbp._validation.arguments import check_choice, check_radius, check_threads
 from fastlbp._validation.batches import (
     as_images,
@@ -47,12 +59,16 @@ from fastlbp._validation.images import (
     readable_stack,
     stack_mask,
 )
-from fastlbp.descriptors import Descriptor
+from fastlbp._validation.volumes import as_volume, check_volume_axes, spacing_of, volume_overlay, volume_stack
+from fastlbp.descriptors import LBP, TOP, Descriptor, parse_descriptor
+from fastlbp.descriptors.top import with_known_spacing
 
 da = require("dask.array", "dask", "fastlbp.dask")
 delayed = require("dask", "dask", "fastlbp.dask").delayed
 
-__all__ = ["extract", "lbp", "window_histograms"]
+__all__ = ["extract", "lbp", "lbp_top", "window_histograms"]
+
+_SLAB = 64  # slices in a chunk of a volume that is not a Dask array already
 
 
 class _Strip(NamedTuple):
@@ -76,76 +92,130 @@ def _strips(spans: NDArray[np.int64], chunks: tuple[int, ...], halo: Halo) -> li
     ]
 
 
+def _check_known_shape(array: Any, name: str) -> None:
+    if np.isnan(array.shape).any():
+        raise ValueError(f"{name} must have a known shape, got {array.shape}; call its compute_chunk_sizes()")
+
+
 def _chunked(image: Any, needs: Needs, name: str = "image") -> Any:
     """A Dask array with its channels, if any, last and in one chunk."""
     if not isinstance(image, da.Array):
         image = as_image(absolute(image), needs, name)
         meta = np.empty((0,) * len(image.shape), image.dtype)
         image = da.from_array(image, chunks=PIECE, name=False, fancy=False, meta=meta)
-    if np.isnan(image.shape).any():
-        raise ValueError(f"{name} must have a known shape, got {image.shape}; call its compute_chunk_sizes()")
+    _check_known_shape(image, name)
     as_image(np.empty(0, image.dtype), needs, name)  # checks the dtype
     check_axes(image.shape, needs, name)
     return da.moveaxis(image, needs.channel_axis, 2).rechunk({2: -1}) if needs.channels else image
 
 
-def _in_pieces(array: Any, rows: list[_Strip], columns: list[_Strip]) -> Any:
+def _chunked_voxels(array: Any) -> Any:
+    if isinstance(array, da.Array):
+        return array
+    meta = np.empty((0, 0, 0), array.dtype)
+    return da.from_array(array, chunks=(_SLAB, PIECE, PIECE), name=False, fancy=False, meta=meta)
+
+
+def _stand_in(array: Any, name: str) -> Any:
+    """For a Dask array, an array of its shape and dtype that takes no memory, to be checked in its place."""
+    if not isinstance(array, da.Array):
+        return absolute(array)
+    _check_known_shape(array, name)
+    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
+
+
+def _chunked_volume(volume: Any, needs: Needs, mask: Any = None) -> tuple[Any, Any, Placement]:
+    """The volume and its mask as Dask arrays, and where their voxels lie."""
+    array, placement = as_volume(_stand_in(volume, "volume"))
+    check_volume_axes(tuple(array.shape), needs)
+    if mask is not None:
+        opened = volume_overlay(_stand_in(mask, "mask"), "mask", tuple(array.shape), placement).source
+        mask = _chunked_voxels(mask if isinstance(mask, da.Array) else opened) != 0
+    return _chunked_voxels(volume if isinstance(volume, da.Array) else array), mask, placement
+
+
+def _in_pieces(array: Any, strips: list[list[_Strip]]) -> Any:
     """An array whose blocks are the tasks' pieces."""
-    for axis, strips in enumerate((rows, columns)):
-        stretches = ([array[(slice(None),) * axis + (part,)] for part in strip.parts] for strip in strips)
+    for axis, along in enumerate(strips):
+        stretches = ([array[(slice(None),) * axis + (part,)] for part in strip.parts] for strip in along)
         array = da.concatenate([da.concatenate(parts, axis).rechunk({axis: -1}) for parts in stretches], axis)
     return array
 
 
 @contextmanager
-def _naming_positions(down: _Strip, across: _Strip) -> Iterator[None]:
+def _naming_positions(strips: list[_Strip]) -> Iterator[None]:
     """Make an error about a pixel of a piece name its place in the whole image."""
     try:
         yield
     except NonFiniteError as error:
-        value, row, column = error.args
-        raise NonFiniteError(value, down.position(row), across.position(column)) from None
+        value, *position = error.args
+        raise NonFiniteError(value, *map(_Strip.position, strips, position)) from None
 
 
 @dataclass(frozen=True)
 class _Tiling:
-    """Applies ``task(stack, down, across)`` to each piece of an image."""
+    """Applies ``task(stack, *strips)`` to each piece of an image or a volume. A piece has a strip for each axis."""
 
-    task: Callable[[ImageStack, _Strip, _Strip], Any]
+    task: Callable[..., Any]
     needs: Needs
-    rows: list[_Strip]
-    columns: list[_Strip]
+    strips: list[list[_Strip]]
 
-    def _run(self, row: Any, column: Any, pixels: NDArray[Any], mask: Any, extremes: Any) -> Any:
-        down, across = self.rows[row[0]], self.columns[column[0]]
-        batch = readable_stack(in_memory(pixels)[None], readable_dtype(pixels.dtype))
-        whole_range = batch if extremes is None else in_memory(extremes).astype(batch.dtype).reshape(1, 1, 2)
-        masks = None if mask is None else stack_mask(mask[None], batch.shape[:3])
-        with _naming_positions(down, across):
-            return self.task(ImageStack(batch, format_of(whole_range, self.needs), masks), down, across)
+    def _run(
+        self, shape: tuple[int, ...], pixels: NDArray[Any], mask: Any, extremes: Any, *place: Any
+    ) -> Any:
+        strips = [along[index[0]] for along, index in zip(self.strips, place, strict=True)]
+        pixels, dtype = in_memory(pixels), readable_dtype(pixels.dtype)
+        whole_format = fixed_format(dtype) or format_of(
+            in_memory(extremes).astype(dtype).reshape(1, 1, 2), self.needs
+        )
+        if self.needs.is_volume:
+            stack = volume_stack(pixels, self.needs._replace(smallest=(1, 1, 1)), mask)
+            voxels = stack.volume._replace(whole_shape=shape, origin=tuple(strip.origin for strip in strips))
+            stack = stack._replace(pixels=voxels, format=whole_format)
+        else:
+            batch = readable_stack(pixels[None], dtype)
+            stack = ImageStack(
+                batch, whole_format, None if mask is None else stack_mask(mask[None], batch.shape[:3])
+            )
+        with _naming_positions(strips):
+            return self.task(stack, *strips)
 
-    def over(self, pixels: Any, mask: Any, dtype: Any) -> Any:
-        """A lazy array with one block for each piece, and one item for each result."""
-        strips = {"i": self.rows, "j": self.columns}
+    def over(self, pixels: Any, mask: Any, dtype: Any, planes: int = 0) -> Any:
+        """A lazy array with one block for each piece, and one item for each result, after any axis of `planes`."""
+        axes = "ijk"[: len(self.strips)]
         wide = fixed_format(readable_dtype(pixels.dtype)) is None
         extremes = da.stack([pixels.min(), pixels.max()]).rechunk(-1) if wide else None
+        strips = dict(zip(axes, self.strips, strict=True))
+        made = "p" + axes if planes else axes
         return da.blockwise(
-            self._run, "ij",
-            da.arange(len(self.rows), chunks=1), "i",
-            da.arange(len(self.columns), chunks=1), "j",
-            _in_pieces(pixels, self.rows, self.columns), "ijc"[: pixels.ndim],
-            *((None, None) if mask is None else (_in_pieces(mask, self.rows, self.columns), "ij")),
+            partial(self._run, pixels.shape), made,
+            _in_pieces(pixels, self.strips), (axes + "c")[: pixels.ndim],
+            *((None, None) if mask is None else (_in_pieces(mask, self.strips), axes)),
             extremes, "e" if wide else None,
-            adjust_chunks={a: tuple(s.results.stop - s.results.start for s in strips[a]) for a in strips},
-            align_arrays=False, concatenate=True, meta=np.empty((0, 0), dtype), token="fastlbp",
+            *(argument for a in axes for argument in (da.arange(len(strips[a]), chunks=1), a)),
+            adjust_chunks={a: tuple(s.results.stop - s.results.start for s in strips[a]) for a in axes},
+            new_axes={"p": planes} if planes else None,
+            align_arrays=False, concatenate=True, meta=np.empty((0,) * len(made), dtype), token="fastlbp",
         )  # fmt: skip
 
 
-def _draw(
-    ring: tuple[Any, ...], threads: int, stack: ImageStack, down: _Strip, across: _Strip
-) -> NDArray[Any]:
-    rows, columns = (slice(s.results.start - s.origin, s.results.stop - s.origin) for s in (down, across))
-    return lbp_operator(*ring).draw(stack, None, threads)[rows, columns]
+def _map_strips(pixels: Any, needs: Needs) -> list[list[_Strip]]:
+    """For a map, which has a result for each pixel inside the margin."""
+    return [
+        _strips(np.arange(margin, size - margin)[:, None] + np.arange(2), chunks, needs.halo)
+        for size, margin, chunks in zip(
+            pixels.shape, needs.margins[-pixels.ndim :], pixels.chunks, strict=True
+        )
+    ]
+
+
+def _own_results(strips: tuple[_Strip, ...]) -> tuple[slice, ...]:
+    """The part of a piece's map that is wanted from it."""
+    return tuple(slice(s.results.start - s.origin, s.results.stop - s.origin) for s in strips)
+
+
+def _draw(ring: tuple[Any, ...], threads: int, stack: ImageStack, *strips: _Strip) -> NDArray[Any]:
+    return lbp_operator(*ring).draw(stack, None, threads)[_own_results(strips)]
 
 
 def lbp(
@@ -163,29 +233,57 @@ def lbp(
     operator = lbp_operator(*ring)
     needs = operator.needs
     pixels = _chunked(image, needs)
-    rows, columns = (
-        _strips(margin + np.arange(count)[:, None] + np.arange(2), chunks, needs.halo)
-        for count, margin, chunks in zip(
-            operator.shape(*pixels.shape), needs.margins[1:], pixels.chunks, strict=True
-        )
-    )
     task = partial(_draw, ring, check_threads(threads) or 1)
-    return _Tiling(task, needs, rows, columns).over(pixels, None, operator.dtype)
+    return _Tiling(task, needs, _map_strips(pixels, needs)).over(pixels, None, operator.dtype)
 
 
-def _measure(windows: Windows, runner: Runner, stack: ImageStack, down: _Strip, across: _Strip) -> Measured:
+def _draw_planes(operator: VolumeOperator, threads: int, stack: ImageStack, *strips: _Strip) -> NDArray[Any]:
+    return operator.draw(stack, None, threads)[(slice(None), *_own_results(strips))]
+
+
+def lbp_top(
+    volume: Image,
+    points: int = 8,
+    radius: float = 1,
+    mapping: Mapping = "raw",
+    *,
+    spacing: Spacing | Literal["file"] = (1, 1, 1),
+    sampling: Sampling = "bilinear",
+    border: Border = "valid",
+    threads: int | None = None,
+) -> Any:
+    """`fastlbp.lbp_top` of a Dask array, a zarr array or a large file, as a Dask array."""
+    ring = LBP(points, radius, sampling=sampling, border=border)
+    top = TOP(ring, spacing)
+    voxels, _, placement = _chunked_volume(volume, top.needs)
+    operator = VolumeOperator(ring, spacing_of(placement, top.spacing), mapping)
+    needs = operator.needs
+    check_volume_axes(voxels.shape, needs)
+    task = partial(_draw_planes, operator, check_threads(threads) or 1)
+    return _Tiling(task, needs, _map_strips(voxels, needs)).over(voxels, None, operator.dtype, planes=3)
+
+
+def _measure(windows: Windows, runner: Runner, stack: ImageStack, *strips: _Strip) -> Measured:
     # Every span is kept, because where overlapping windows are cut fixes the order of float sums.
-    some = windows.only(down.results, across.results)
-    some = some._replace(rows=some.rows.sampled(down.origin), columns=some.columns.sampled(across.origin))
-    return runner.windows(stack, some)
+    axes = [axis.only(s.results).sampled(s.origin) for axis, s in zip(windows.axes, strips, strict=True)]
+    return runner.windows(stack, windows.along(axes))
+
+
+def _chunked_mask(mask: Any, shape: tuple[int, ...]) -> Any:
+    mask = mask if isinstance(mask, da.Array) else as_overlay(absolute(mask), "mask")
+    mask = _chunked(mask, Needs(Reach.of(0), (1, 1), Halo(0)), "mask")
+    stack_mask(np.empty(0, mask.dtype), (0,))  # checks the dtype
+    if mask.shape != shape:
+        raise ValueError(f"mask must have the image's shape {shape}, got {mask.shape}")
+    return mask
 
 
 def window_histograms(
     image: Image,
     descriptor: Descriptor | str,
-    size: Size = 64,
+    size: WindowSize = 64,
     *,
-    step: Size | None = None,
+    step: WindowSize | None = None,
     mask: Image | None = None,
     normalize: bool = True,
     return_counts: bool = False,
@@ -195,28 +293,28 @@ def window_histograms(
 
     With `return_counts` there are two, which share their tasks when computed together.
     """
-    runner = Runner(descriptor, check_threads(threads) or 1, normalize)
-    descriptor = runner.descriptor
-    needs = descriptor.needs
-    pixels = _chunked(image, needs)
-    if mask is not None:
-        mask = mask if isinstance(mask, da.Array) else as_overlay(absolute(mask), "mask")
-        mask = _chunked(mask, Needs(Reach.of(0), (1, 1), Halo(0)), "mask")
-        stack_mask(np.empty(0, mask.dtype), (0,))  # checks the dtype
-        if mask.shape != pixels.shape[:2]:
-            raise ValueError(f"mask must have the image's shape {pixels.shape[:2]}, got {mask.shape}")
+    descriptor = parse_descriptor(descriptor)
+    if descriptor.needs.is_volume:
+        pixels, mask, placement = _chunked_volume(image, descriptor.needs, mask)
+        descriptor = with_known_spacing(descriptor, placement)
+        check_volume_axes(pixels.shape, descriptor.needs)
+    else:
+        pixels = _chunked(image, descriptor.needs)
+        mask = None if mask is None else _chunked_mask(mask, pixels.shape[:2])
+    runner, needs = Runner(descriptor, check_threads(threads) or 1, normalize), descriptor.needs
     windows = Windows.over(pixels.shape, size, step, descriptor)
-    rows = _strips(windows.rows.spans, pixels.chunks[0], needs.halo)
-    columns = _strips(windows.columns.spans, pixels.chunks[1], needs.halo)
-    task = partial(_measure, windows, runner)
-    pairs = _Tiling(task, needs, rows, columns).over(pixels, mask, object)
-    meta = np.empty((0, 0, 0), runner.dtype)
+    strips = [
+        _strips(axis.spans, chunks, needs.halo)
+        for axis, chunks in zip(windows.axes, pixels.chunks, strict=False)
+    ]
+    pairs = _Tiling(partial(_measure, windows, runner), needs, strips).over(pixels, mask, object)
+    meta = np.empty((0,) * (pairs.ndim + 1), runner.dtype)
     result = pairs.map_blocks(
-        itemgetter(0), new_axis=2, chunks=(*pairs.chunks, (descriptor.size,)), meta=meta
+        itemgetter(0), new_axis=pairs.ndim, chunks=(*pairs.chunks, (descriptor.size,)), meta=meta
     )
     if not return_counts:
         return result
-    return result, pairs.map_blocks(itemgetter(1), meta=np.empty((0, 0), np.int64))
+    return result, pairs.map_blocks(itemgetter(1), meta=np.empty((0,) * pairs.ndim, np.int64))
 
 
 def _extract(first: int, images: Any, masks: Any, **options: Any) -> Any:
@@ -257,7 +355,9 @@ def extract(
         _extract, descriptor=descriptor, on_error=check_choice("on_error", on_error, ("raise", "nan")),
         normalize=normalize, return_counts=True, threads=check_threads(threads) or 1,
     )  # fmt: skip
-    if masks is not None and not is_one_mask(masks):  # while a set can still be told from a list
+    if masks is not None and not is_one_mask(
+        masks, descriptor.needs
+    ):  # while a set can still be told from a list
         check_ordered("masks", masks)
         check_one_each(images, "masks", None)
     if isinstance(images, da.Array):  # check its shape and dtype, and compute nothing
@@ -270,7 +370,7 @@ def extract(
         nothing = da.empty((0, descriptor.size), dtype=dtype)
         return (nothing, da.empty(0, dtype=np.int64)) if return_counts else nothing
     edges = sorted({0, *stops})
-    if masks is None or is_one_mask(masks):
+    if masks is None or is_one_mask(masks, descriptor.needs):
         mask_shares = [delayed(absolute(masks))] * (len(edges) - 1)
     else:
         masks = _listed(masks)

@@ -201,6 +201,6 @@ def evaluate(
     )
     _warn_of_duplicates(report)
     needs = recipe.descriptor.needs
-    is_grey = needs.channels is None and not getattr(needs, "is_volume", False)
+    is_grey = needs.channels is None and not needs.is_volume
     ignores_colour = is_grey and any(map(_is_in_colour, dataset.paths[:: -(-len(dataset) // 5)]))
     return dataclasses.replace(report, classes=dataset.classes, ignores_colour=ignores_colour)

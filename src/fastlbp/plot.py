@@ -240,7 +240,9 @@ def overview(
 
     Of a large image, the features are those of the whole and the rest is of its middle 2048 x 2048 pixels.
     """
-    descriptor, pixels = parse_descriptor(descriptor), _grey(image, _LARGEST_SIDE)
+    if (descriptor := parse_descriptor(descriptor)).needs.is_volume:
+        raise ValueError(f"{descriptor} describes volumes, and only an image can be drawn; give one slice")
+    pixels = _grey(image, _LARGEST_SIDE)
     if not descriptor.is_fitted:
         descriptor = fit_descriptor(descriptor, [image], threads=threads)
     pattern = _pattern_of(descriptor)

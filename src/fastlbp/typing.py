@@ -11,6 +11,8 @@ from fastlbp._validation.aliases import (
     Radius,
     Sampling,
     Size,
+    Spacing,
+    WindowSize,
 )
 
 __all__ = [
@@ -24,4 +26,6 @@ __all__ = [
     "Radius",
     "Sampling",
     "Size",
+    "Spacing",
+    "WindowSize",
 ]

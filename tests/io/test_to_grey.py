@@ -47,6 +47,7 @@ def test_channels_axes_and_stacks():
 
 def test_temporary_memory_is_bounded():
     rgb = np.zeros((2, 1_000_000, 3), np.uint16)
+    to_grey(rgb[:, :9])  # which imports what it needs
     tracemalloc.start()
     grey = to_grey(rgb)
     peak = tracemalloc.get_traced_memory()[1]

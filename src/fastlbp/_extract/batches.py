@@ -22,6 +22,7 @@ from fastlbp._core.run.lazy import PIECE, in_memory, pieces
 from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
 from fastlbp._core.run.stacks import ImageStack
 from fastlbp._extract.ordering import running_ahead
+from fastlbp._io.volumes.files import Volume
 from fastlbp._validation.batches import (
     Item,
     check_one_each,
@@ -72,6 +73,7 @@ def failure(name: str, error: Exception) -> Exception:
 
 
 def _pixels(image: Any) -> int:
+    image = image.voxels if isinstance(image, Volume) else image
     return image.width * image.height if is_pillow(image) else math.prod(getattr(image, "shape", ()))
 
 
@@ -160,10 +162,10 @@ class Batches(Generic[T]):
 
         workers = 1 if length(images) == 1 else thread_budget(self._threads)
         is_stored = all(
-            isinstance(given, list | tuple | None) or is_stack(given) or is_one_mask(given)
+            isinstance(given, list | tuple | None) or is_stack(given) or is_one_mask(given, self._needs)
             for given in (images, masks)
         )
-        groups = self._groups(items_of(images, masks), length(images), is_stored, workers)
+        groups = self._groups(items_of(images, masks, self._needs), length(images), is_stored, workers)
         with ThreadPoolExecutor(workers, "fastlbp") as pool:
             try:
                 for are_files, alike in groupby(groups, lambda group: is_path(group[0].image)):
@@ -216,12 +218,15 @@ class Batches(Generic[T]):
 
     def over(self, images: Any, masks: Any = None) -> Generator[BatchResult[T], None, None]:
         """`images` has been through `as_images`."""
-        if is_one_mask(masks):
-            masks = as_overlay(masks, "masks")
+        is_volume = self._needs.is_volume
+        if is_one_mask(masks, self._needs):
+            masks = (
+                masks if is_volume else as_overlay(masks, "masks")
+            )  # each volume checks it against its own grid
         elif masks is not None:
             check_ordered("masks", masks)
             check_one_each(images, "masks", length(masks))
-        if is_stack(images) and (masks is None or is_stack(masks)):
+        if not is_volume and is_stack(images) and (masks is None or is_stack(masks)):
             height, width = check_axes(tuple(images.shape[1:]), self._needs, "each image")
             if max(height, width) <= PIECE:
                 return self._over_stack(images, masks)

@@ -17,13 +17,12 @@ from fastlbp._extract.image_files import ImageFiles
 from fastlbp._extract.layouts import Division
 from fastlbp._extract.progress import progress_bar
 from fastlbp._extract.runner import Measured, Runner
-from fastlbp._extract.windows import check_window
+from fastlbp._extract.windows import checked_sides
 from fastlbp._io.output.archive import check_output
-from fastlbp._io.output.feature_files import FeatureWriter, _digest, _file_states
+from fastlbp._io.output.feature_files import FeatureWriter, digest_of_files
 from fastlbp._io.output.feature_formats import choose_format
 from fastlbp._io.output.overwriting import refuse_overwriting
-from fastlbp._validation.aliases import Path, Size
-from fastlbp._validation.arguments import check_pair
+from fastlbp._validation.aliases import Path, WindowSize
 from fastlbp._validation.images import is_path
 from fastlbp.descriptors import Descriptor
 
@@ -38,17 +37,18 @@ class Extraction(NamedTuple):
     failed: list[str]  # the files whose rows are marked not ok, an earlier run's too
 
 
-def _division(descriptor: Descriptor, window: Size | None, step: Size | None, labels: Any) -> Division | None:
+def _division(
+    descriptor: Descriptor, window: WindowSize | None, step: WindowSize | None, labels: Any
+) -> Division | None:
     """Check the arguments that ask for several rows from each image."""
     if window is None and step is not None:
         raise ValueError("step is the distance between windows, so it needs window")
     if window is None:
-        return None if labels is None else Division(descriptor.needs)
+        return None if labels is None else Division(descriptor)
     if labels is not None:
         raise ValueError("the rows are either windows or regions, so give window or labels, not both")
-    size = check_pair("window", window)
-    check_window(size, descriptor)
-    return Division(descriptor.needs, size, size if step is None else check_pair("step", step))
+    size = checked_sides("window", window, descriptor)
+    return Division(descriptor, size, size if step is None else checked_sides("step", step, descriptor))
 
 
 def _settings(files: ImageFiles, division: Division | None) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def _settings(files: ImageFiles, division: Division | None) -> dict[str, Any]:
         status = os.stat(files.masks)
         settings["mask"] = [files.masks, status.st_size, status.st_mtime_ns]
     if files.labels is not None:
-        settings["labels"] = _digest(_file_states([path or "" for path in files.each(files.labels)]))
+        settings["labels"] = digest_of_files(files.each(files.labels))
     if division is not None:
         settings |= {"window": division.size, "step": division.step}
     return {name: value for name, value in settings.items() if value is not None}
@@ -79,8 +79,8 @@ def extract_to_file(
     descriptor: Descriptor | str,
     path: Path,
     *,
-    window: Size | None = None,
-    step: Size | None = None,
+    window: WindowSize | None = None,
+    step: WindowSize | None = None,
     labels: Path | Sequence[Path] | None = None,
     mask: Path | None = None,
     masks: Path | Sequence[Path | None] | None = None,
@@ -106,7 +106,8 @@ def extract_to_file(
     path : path
         Ending in .npz, .npy, .csv or .parquet.
     window, step : int or (int, int), optional
-        Write a row for each window, with its box, instead of one for each image.
+        Write a row for each window, with its box, instead of one for each image. Under `TOP` the files are
+        volumes, and these are as for `window_histograms`.
     labels : path or sequence of paths, optional
         A label image for all the images, or one for each. Write a row for each region but 0, with its label.
     mask : path, optional
@@ -152,7 +153,9 @@ def extract_to_file(
     named: Any = [sources] if is_path(sources) else sources
     named = named if isinstance(named, set | frozenset) else list(named)
     refuse_overwriting(output, list(named), mask)
-    files = ImageFiles.find(named, masks if mask is None else os.fspath(mask), labels, page, level)
+    files = ImageFiles.find(
+        named, descriptor.needs, masks if mask is None else os.fspath(mask), labels, page, level
+    )
     refuse_overwriting(output, files.paths, files.masks, files.labels)
 
     with connected(scheduler) as cluster:

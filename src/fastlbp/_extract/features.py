@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from fastlbp._extract.runner import Runner
 from fastlbp._extract.windows import Windows
-from fastlbp._validation.aliases import Counts, FeatureArray, Image, Images, Masks, OnError, Size
-from fastlbp._validation.arguments import check_choice, check_out, check_pair
+from fastlbp._validation.aliases import Counts, FeatureArray, Image, Images, Masks, OnError, WindowSize
+from fastlbp._validation.arguments import check_choice, check_out, check_pair, check_triple, is_triple
 from fastlbp._validation.batches import as_images, length
 from fastlbp._validation.images import image_stack, with_regions
 from fastlbp.descriptors import Descriptor
@@ -50,7 +50,8 @@ def histogram(
     ----------
     image : array_like of shape (H, W), Pillow image or path
         A memory map, a zarr array or a large TIFF is read piece by piece. The masked pixels of a NumPy masked
-        array are missing: they are neither sampled nor counted.
+        array are missing: they are neither sampled nor counted. Under `TOP` it is a volume of shape (T, H, W), or
+        the path of one, and so are masks and labels.
     descriptor : Descriptor or str
     mask : array_like of shape (H, W), optional
         Only pixels whose centre it marks are counted, and statistics are theirs. Their rings still sample the
@@ -77,22 +78,22 @@ def histogram(
 
 @overload
 def window_histograms(
-    image: Image, descriptor: Descriptor | str, size: Size = ..., *,
-    step: Size | None = ..., mask: Image | None = ..., normalize: bool = ...,
+    image: Image, descriptor: Descriptor | str, size: WindowSize = ..., *,
+    step: WindowSize | None = ..., mask: Image | None = ..., normalize: bool = ...,
     return_counts: Literal[False] = ..., out: FeatureArray | None = ..., threads: int | None = ...,
 ) -> FeatureArray: ...  # fmt: skip
 @overload
 def window_histograms(
-    image: Image, descriptor: Descriptor | str, size: Size = ..., *,
-    step: Size | None = ..., mask: Image | None = ..., normalize: bool = ...,
+    image: Image, descriptor: Descriptor | str, size: WindowSize = ..., *,
+    step: WindowSize | None = ..., mask: Image | None = ..., normalize: bool = ...,
     return_counts: Literal[True], out: FeatureArray | None = ..., threads: int | None = ...,
 ) -> tuple[FeatureArray, Counts]: ...  # fmt: skip
 def window_histograms(
     image: Image,
     descriptor: Descriptor | str,
-    size: Size = 64,
+    size: WindowSize = 64,
     *,
-    step: Size | None = None,
+    step: WindowSize | None = None,
     mask: Image | None = None,
     normalize: bool = True,
     return_counts: bool = False,
@@ -107,6 +108,8 @@ def window_histograms(
     Parameters
     ----------
     size : int or (int, int)
+        Under `TOP`, one number or three, of which None is the whole axis: ``(30, None, None)`` gives a row for
+        every 30 frames.
     step : int or (int, int), optional
         From one window to the next; `size` by default. `window_boxes` says where each lies.
     out : ndarray, optional
@@ -116,26 +119,34 @@ def window_histograms(
     Returns
     -------
     ndarray of shape (rows, columns, descriptor.size)
+        For a volume, there is one more axis in front.
     """
     runner = Runner(descriptor, threads, normalize)
     stack = image_stack(image, runner.descriptor.needs, mask)
-    windows = Windows.over(stack.pixels.shape[1:], size, step, runner.descriptor)
+    windows = Windows.over(stack.shape, size, step, runner.descriptor)
     out = check_out(out, (*windows.shape, runner.descriptor.size), runner.dtype, image, mask)
     features, counts = runner.windows(stack, windows, out)
     return (features, counts) if return_counts else features
 
 
-def window_boxes(shape: tuple[int, ...], size: Size = 64, *, step: Size | None = None) -> NDArray[np.int64]:
+def window_boxes(
+    shape: tuple[int, ...], size: WindowSize = 64, *, step: WindowSize | None = None
+) -> NDArray[np.int64]:
     """Top, left, bottom and right of each window of `window_histograms`, for an image of this height and width.
+
+    If `size` has three numbers, `shape` is a volume's, and a box is front, top, left, back, bottom and right.
 
     Examples
     --------
     >>> window_boxes((100, 130), 64, step=32)[1, 2].tolist()
     [32, 64, 96, 128]
     """
+    if is_triple(size):
+        return Windows.over(check_triple("shape", shape), size, step).boxes()
     if len(shape) not in (2, 3) or (len(shape) == 3 and shape[2] > 4):
         raise ValueError(
-            f"shape must be an image's height and width, and perhaps up to 4 channels, got {shape}"
+            f"shape must be an image's height and width, and perhaps up to 4 channels, got {shape}; "
+            "for a volume, give size as three numbers"
         )
     return Windows.over(check_pair("shape", shape[:2]), size, step).boxes()
 
@@ -216,9 +227,10 @@ def extract(
     ----------
     images : array of shape (N, H, W), iterable or path
         An iterable yields arrays, CPU tensors, Pillow images or paths, of any sizes, and is consumed lazily.
-        One path is a folder, a glob or a list file, and stands for ``find_images(path)``.
+        One path is a folder, a glob or a list file, and stands for ``find_images(path)``. Under `TOP`
+        each is a volume, and a stack has shape (N, T, H, W).
     masks : optional
-        One 2-D mask for all, or one (or None) for each image.
+        One mask for all, or one (or None) for each image.
     on_error : {"raise", "nan"}
         With ``"nan"``, an image that cannot be read or described keeps its row, as NaN, and an
         `UnreadableImageWarning` names it.

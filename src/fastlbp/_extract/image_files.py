@@ -5,11 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from fastlbp._core.platform.process import remembered
 from fastlbp._core.run.stacks import ImageStack
 from fastlbp._extract.batches import UNREADABLE, BatchResult, failure
 from fastlbp._extract.progress import progress_bar
@@ -20,7 +18,8 @@ from fastlbp._io.images.large import open_image
 from fastlbp._validation.aliases import Path
 from fastlbp._validation.arguments import check_int
 from fastlbp._validation.batches import check_one_each, check_ordered
-from fastlbp._validation.images import Needs, as_overlay, image_stack, is_path
+from fastlbp._validation.images import Needs, as_overlay, image_stack, is_path, laid_out
+from fastlbp._validation.volumes import as_volume
 
 Batches = Generator[BatchResult[Measured], None, None]
 Overlays = str | list[str | None] | None  # one file for all the images, or one for each
@@ -32,12 +31,7 @@ def open_page(path: str, needs: Needs, page: int | None, level: int) -> Any:
     """A page and a level of a file, as an image for a descriptor with these needs. By default, the path itself."""
     if page is None and level == 0:
         return path
-    pixels = open_image(path, colour=needs.channels is not None, page=page, level=level)
-    if needs.is_rgb and pixels.shape[2] == 1:
-        pixels = pixels[:, :].repeat(3, axis=2)
-    if needs.channels is not None and needs.channel_axis != 2:
-        return np.moveaxis(pixels[:, :], 2, needs.channel_axis)
-    return pixels
+    return laid_out(open_image(path, colour=needs.channels is not None, page=page, level=level), needs)
 
 
 def _overlay_paths(name: str, given: Any, sources: Any, images: list[str]) -> Overlays:
@@ -54,13 +48,15 @@ def _overlay_paths(name: str, given: Any, sources: Any, images: list[str]) -> Ov
     return [None if one is None else os.fspath(one) for one in each]
 
 
-def _list_files(sources: Iterable[Path]) -> tuple[list[str], list[str | None]]:
+def _list_files(sources: Iterable[Path], volumes: bool) -> tuple[list[str], list[str | None]]:
     """The images that the sources stand for, and each one's mask if a table gives it one."""
     paths: list[str] = []
     masks: list[str | None] = []
     for source in (os.fspath(source) for source in sources):
         is_table = source.lower().endswith(_TABLE_SUFFIXES) and not os.path.isdir(source)
-        found, their_masks = read_path_table(source) if is_table else (find_images(source), None)
+        found, their_masks = (
+            read_path_table(source) if is_table else (find_images(source, volumes=volumes), None)
+        )
         paths += found
         masks += their_masks or [None] * len(found)
     return paths, masks
@@ -75,18 +71,22 @@ class ImageFiles:
     labels: Overlays = None
     page: int | None = None
     level: int = 0
+    are_volumes: bool = False
 
     @classmethod
     def find(
         cls,
         sources: Sequence[Path] | set[Path],
+        needs: Needs,
         masks: Any = None,
         labels: Any = None,
         page: int | None = None,
         level: int = 0,
     ) -> ImageFiles:
-        """The arguments are those of `extract_to_file`."""
-        paths, table_masks = _list_files(sources)
+        """`needs` are the descriptor's. The other arguments are those of `extract_to_file`."""
+        if needs.is_volume and (page is not None or level != 0):
+            raise ValueError("page and level choose one image of a file, but TOP describes the whole volume")
+        paths, table_masks = _list_files(sources, needs.is_volume)
         if masks is not None and any(table_masks):
             raise ValueError("the table has a mask column, so no other mask can be given")
         files = cls(
@@ -95,17 +95,23 @@ class ImageFiles:
             _overlay_paths("labels", labels, sources, paths),
             None if page is None else check_int("page", page, 0),
             check_int("level", level, 0),
+            needs.is_volume,
         )
         if isinstance(files.labels, list) and None in files.labels:
             raise ValueError(f"labels has no label image for {paths[files.labels.index(None)]}")
         _ = files._shared  # If one cannot be read, that is no fault of the images, and the job ends here.
         return files
 
-    @cached_property
+    @remembered
     def _shared(self) -> dict[str, Any]:
         """The mask and the label image that serve all the images, if there are such, decoded once."""
         overlays = {"mask": self.masks, "labels": self.labels}
-        return {name: as_overlay(path, name) for name, path in overlays.items() if isinstance(path, str)}
+        paths = {name: path for name, path in overlays.items() if isinstance(path, str)}
+        if not self.are_volumes:
+            return {name: as_overlay(path, name) for name, path in paths.items()}
+        for name, path in paths.items():
+            as_volume(path, name, stored=True)
+        return paths  # and not the voxels, since each scan's grid is compared with the file's
 
     def __len__(self) -> int:
         return len(self.paths)

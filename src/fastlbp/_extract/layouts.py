@@ -16,14 +16,19 @@ from fastlbp._core.run.stacks import ImageStack
 from fastlbp._extract.image_files import ImageFiles
 from fastlbp._extract.runner import Measured, Runner
 from fastlbp._extract.windows import Windows
-from fastlbp._validation.images import Needs, with_regions
+from fastlbp._validation.aliases import WindowSize
+from fastlbp._validation.images import with_regions
+from fastlbp.descriptors import Descriptor
 
 _TASK_ITEMS = 4 * TABLE_ITEMS  # features that one task on a cluster returns
 
 
 @dataclass(frozen=True)
 class WindowLayout:
-    """The windows of one image in reading order, less the first `skipped`, which are in its first row."""
+    """The windows of one image in reading order, less the first `skipped`, which are in its first row.
+
+    In a volume, a row is all the windows that start at one slice.
+    """
 
     windows: Windows
     skipped: int = 0
@@ -33,17 +38,20 @@ class WindowLayout:
 
     def places(self) -> NDArray[np.int64]:
         """The box of each window."""
-        return self.windows.boxes().reshape(-1, 4)[self.skipped :]
+        return self.windows.boxes().reshape(-1, 2 * len(self.windows.axes))[self.skipped :]
+
+    @property
+    def _across(self) -> int:
+        return math.prod(self.windows.shape[1:])
 
     def after(self, done: int) -> WindowLayout:
-        first_row, skipped = divmod(self.skipped + done, self.windows.shape[1])
+        first_row, skipped = divmod(self.skipped + done, self._across)
         return WindowLayout(self.windows.only(slice(first_row, None)), skipped)
 
     def parts(self, features: int) -> Iterator[WindowLayout]:
         """The same windows, cut into tasks for a cluster."""
-        down, across = self.windows.shape
-        height = max(min(PIECE // self.windows.step[0], _TASK_ITEMS // (across * features)), 1)
-        for rows in pieces(0, down, height):
+        height = max(min(PIECE // self.windows.step[0], _TASK_ITEMS // (self._across * features)), 1)
+        for rows in pieces(0, self.windows.shape[0], height):
             yield WindowLayout(self.windows.only(rows), 0 if rows.start else self.skipped)
 
     def measure(self, runner: Runner, stack: ImageStack) -> Iterator[Measured]:
@@ -86,18 +94,18 @@ Layout = WindowLayout | RegionLayout
 class Division:
     """How a job divides each image: into windows of this size and step or, without those, into its regions."""
 
-    needs: Needs
-    size: tuple[int, int] | None = None
-    step: tuple[int, int] | None = None
+    descriptor: Descriptor
+    size: WindowSize | None = None
+    step: WindowSize | None = None
 
     def open(self, files: ImageFiles, position: int) -> ImageStack:
-        stack = files.stack(position, self.needs)
+        stack = files.stack(position, self.descriptor.needs)
         return stack if self.size else with_regions(stack, files.label_image(position), None)[0]
 
     def layout(self, stack: ImageStack) -> Layout:
         """`stack` is what `open` gave."""
         if self.size:
-            return WindowLayout(Windows.over(stack.pixels.shape[1:], self.size, self.step))
+            return WindowLayout(Windows.over(stack.shape, self.size, self.step, self.descriptor))
         assert stack.regions is not None and stack.region_ids is not None
         ids = stack.region_ids[stack.region_ids != 0]
         if not len(ids):
@@ -109,4 +117,5 @@ class Division:
 
     def no_place(self) -> NDArray[np.int64]:
         """The box, or the region, of the one row that an unreadable file keeps."""
-        return np.zeros((1, 4) if self.size else 1, np.int64)
+        sides = 6 if self.descriptor.needs.is_volume else 4
+        return np.zeros((1, sides) if self.size else 1, np.int64)

@@ -42,23 +42,28 @@ class Operator:
         if out is not None and not _can_be_written_in_place(out, stack):
             target = np.empty(out.shape, self.dtype)
         missing = run_checked(partial(self._draw, target), [stack], RunContext(check_threads(threads)))
-        if missing is not None and missing.any():
-            if out is not None and not isinstance(out, np.ma.MaskedArray):
-                raise TypeError(
-                    "the image has missing pixels, so out must be a masked array that can mark them"
-                )
-            target[missing] = 0
-            target = np.ma.MaskedArray(target, missing)
-        if out is None or out is target:
-            return target
-        out[...] = target
-        return out
+        return finished_map(target, missing, out)
 
     def __call__(self, image: Image, out: NDArray[Any] | None, threads: int | None) -> NDArray[Any]:
         stack = image_stack(image, self.needs)
         if out is not None:
             check_out(out, self.shape(*stack.pixels.shape[1:]), self.dtype, image)
         return self.draw(stack, out, threads)
+
+
+def finished_map(
+    target: NDArray[Any], missing: NDArray[np.bool_] | None, out: NDArray[Any] | None
+) -> NDArray[Any]:
+    """The map that was drawn in `target`: masked where it is missing, and in `out` if that was given."""
+    if missing is not None and missing.any():
+        if out is not None and not isinstance(out, np.ma.MaskedArray):
+            raise TypeError("the image has missing pixels, so out must be a masked array that can mark them")
+        target[missing] = 0
+        target = np.ma.MaskedArray(target, missing)
+    if out is None or out is target:
+        return target
+    out[...] = target
+    return out
 
 
 def _can_be_written_in_place(out: NDArray[Any], stack: ImageStack) -> bool:

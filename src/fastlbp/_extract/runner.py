@@ -144,6 +144,15 @@ class Runner:
         features, counts = self.measure_stacks([block], context)
         return Measured(features.reshape(*windows.shape, -1), counts.reshape(windows.shape))
 
+    def volume_block(self, stack: ImageStack, windows: Windows, context: RunContext) -> Measured:
+        """One of the `volume_blocks` of the windows."""
+
+        def measure(stacks: list[ImageStack], context: RunContext) -> Measured:
+            return self.measure_stacks([stacks[0].within_volume(windows.axes)], context)
+
+        features, counts = run_checked(measure, [stack], context)
+        return Measured(features.reshape(*windows.shape, -1), counts.reshape(windows.shape))
+
     def window_blocks(
         self,
         stack: ImageStack,
@@ -155,6 +164,10 @@ class Runner:
 
         If only some windows are `wanted`, a rectangle that has none of them is left out.
         """
+        if windows.slices is not None:
+            raise ValueError(
+                f"{self.descriptor} describes volumes, whose windows only window_histograms measures"
+            )
         context = context or RunContext(self.threads)
         height, width = windows.block_shape(self.descriptor)
         for rows in pieces(0, windows.shape[0], height):
@@ -170,9 +183,14 @@ class Runner:
         out: FeatureArray | None = None,
         context: RunContext | None = None,
     ) -> Measured:
-        """All the windows together, as (rows, columns, features)."""
+        """All the windows together, as (rows, columns, features), after the slices of a volume."""
         features = np.empty((*windows.shape, self.descriptor.size), self.dtype) if out is None else out
         counts = np.empty(windows.shape, np.int64)
+        if windows.slices is not None:
+            context = context or RunContext(self.threads)
+            for box in windows.volume_blocks(self.descriptor):
+                features[box], counts[box] = self.volume_block(stack, windows.only(*box), context)
+            return Measured(features, counts)
         for block in self.window_blocks(stack, windows, context):
             features[block.rows, block.columns], counts[block.rows, block.columns] = (
                 block.features,
@@ -180,9 +198,27 @@ class Runner:
             )
         return Measured(features, counts)
 
+    def _volume_bands(
+        self, stack: ImageStack, windows: Windows, first_row: int, most: int, context: RunContext
+    ) -> Iterator[WindowBlock]:
+        depth, down, across = windows.shape
+        for slices in pieces(first_row, depth, max(most // (down * across), 1)):
+            for rows in pieces(0, down, max(most // across, 1)):
+                features, counts = self.windows(stack, windows.only(slices, rows), context=context)
+                columns, flat = slice(rows.start * across, rows.stop * across), (len(counts), -1)
+                yield WindowBlock(
+                    slices, columns, features.reshape(*flat, self.descriptor.size), counts.reshape(flat)
+                )
+
     def window_bands(self, stack: ImageStack, windows: Windows, first_row: int = 0) -> Iterator[WindowBlock]:
-        """The windows in reading order, few enough at a time for memory: several whole rows, or a part of one."""
+        """The windows in reading order, few enough at a time for memory: several whole rows, or a part of one.
+
+        In a volume, a row is all the windows that start at one slice.
+        """
         most, context = max(_BAND_ITEMS // self.descriptor.size, 1), RunContext(self.threads)
+        if windows.slices is not None:
+            yield from self._volume_bands(stack, windows, first_row, most, context)
+            return
         height = min(windows.block_shape(self.descriptor)[0], max(most // windows.shape[1], 1))
         for rows in pieces(first_row, windows.shape[0], height):
             for columns in pieces(0, windows.shape[1], most):

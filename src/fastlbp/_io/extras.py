@@ -9,6 +9,8 @@ _REQUIREMENTS = {
     "plot": "matplotlib",
     "dask": '"dask[array,distributed]"',
     "sklearn": "scikit-learn",
+    "medical": "SimpleITK",
+    "video": "av",
 }
 
 
@@ -19,7 +21,7 @@ def require(module_name: str, extra: str, purpose: str) -> ModuleType:
     ----------
     module_name : str
         What to import, such as ``"pyarrow.parquet"``.
-    extra : {"tiff", "parquet", "plot", "dask", "sklearn"}
+    extra : {"tiff", "parquet", "plot", "dask", "sklearn", "medical", "video"}
         The extra that provides it.
     purpose : str
         What needs it, as the subject of a sentence: ``"writing Parquet"``.

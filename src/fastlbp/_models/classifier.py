@@ -42,9 +42,8 @@ class _Learnt(NamedTuple):
 
     descriptor: Descriptor  # fitted
     training: TrainingSet
-    added: tuple[
-        TrainingSet, ...
-    ] = ()  # joined to it when it is next used, so that many small additions stay cheap
+    # These are joined to it when it is next used, so that many small additions stay cheap.
+    added: tuple[TrainingSet, ...] = ()
     model: Model | None = None
 
 
@@ -90,11 +89,8 @@ class TextureClassifier:
         threads: int | None = None,
     ) -> None:
         self.descriptor, self.metric, self.k = parse_descriptor(descriptor), metric, check_int("k", k, 1)
-        self.method, self.augment, self.threads = (
-            method,
-            check_bool("augment", augment),
-            check_threads(threads),
-        )
+        self.method, self.augment = method, check_bool("augment", augment)
+        self.threads = check_threads(threads)
         terms_of(metric, self.descriptor)
         model_for(method, self._recipe(self.descriptor))
         self._learnt: _Learnt | None = None
@@ -102,9 +98,8 @@ class TextureClassifier:
 
     def __repr__(self) -> str:
         options = [f"metric={self.metric!r}", f"k={self.k}"]
-        options += [f"method={self.method!r}"] * (self.method != "auto") + ["augment=False"] * (
-            not self.augment
-        )
+        options += [f"method={self.method!r}"] * (self.method != "auto")
+        options += ["augment=False"] * (not self.augment)
         return f"TextureClassifier({str(self.descriptor)!r}, {', '.join(options)})"
 
     def _threads(self, threads: int | None) -> int | None:
@@ -191,9 +186,8 @@ class TextureClassifier:
         given = _described_rows(names, groups, labels)
         wants_copies = self.augment and model_for(self.method, self._recipe(descriptor)).uses_copies
         copied = rows_to_copy(labels) if wants_copies else None
-        return replace(
-            training_set_of(runner, images, labels, masks, copied=copied, progress=progress)[0], **given
-        )
+        training, _ = training_set_of(runner, images, labels, masks, copied=copied, progress=progress)
+        return replace(training, **given)
 
     def fit(
         self,
@@ -243,14 +237,8 @@ class TextureClassifier:
         with self._lock:
             if self._learnt is None:
                 return self.fit(
-                    images,
-                    labels,
-                    masks=masks,
-                    names=names,
-                    groups=groups,
-                    progress=progress,
-                    threads=threads,
-                )
+                    images, labels, masks=masks, names=names, groups=groups, progress=progress, threads=threads
+                )  # fmt: skip
         descriptor = self.descriptor_
         more = self._measured(
             descriptor, as_images(images, descriptor.needs), labels, masks, names, groups, progress, threads
@@ -284,20 +272,13 @@ class TextureClassifier:
         descriptor, labels = Runner(self.descriptor).descriptor, as_labels(labels)
         vectors = np.array(checked_features(features, descriptor))
         check_labels_fit(vectors, labels)
-        if len(
-            blank := np.flatnonzero(
-                is_blank(vectors, all(isinstance(leaf, LBPV) for leaf in descriptor.leaves))
-            )
-        ):
+        may_be_zeros = all(isinstance(leaf, LBPV) for leaf in descriptor.leaves)  # as for a flat image
+        if len(blank := np.flatnonzero(is_blank(vectors, may_be_zeros))):
             raise ValueError(
                 f"row {blank[0]} of features is NaN or zeros, so it describes no pixel; leave it out"
             )
-        return self._learn(
-            descriptor,
-            TrainingSet.of(vectors, labels, **_described_rows(names, groups, labels)),
-            threads,
-            progress,
-        )
+        training = TrainingSet.of(vectors, labels, **_described_rows(names, groups, labels))
+        return self._learn(descriptor, training, threads, progress)
 
     def fit_windows(
         self,
@@ -328,17 +309,17 @@ class TextureClassifier:
         """
         check_ordered("labels", labels)
         given: Any = labels
-        if is_label_image(given) and (
-            len(shape := getattr(given, "shape", (0, 0))) == 2 and shape[1:] != (1,)
-        ):
-            images, given = images if isinstance(images, list | tuple) else [images], [given]
+        pictures: Any = images
+        shape = getattr(given, "shape", (0, 0))
+        if (
+            is_label_image(given) and len(shape) == 2 and shape[1] != 1
+        ):  # one label image, and no column of labels
+            pictures, given = pictures if isinstance(pictures, list | tuple) else [pictures], [given]
         each = list(given) if len(getattr(given, "shape", ())) != 2 else as_labels(given).tolist()
-        descriptor, images, masks = self._fitted_descriptor(images, masks, threads)
-        runner, step = (
-            Runner(descriptor, self._threads(threads)),
-            default_step(size) if step is None else step,
-        )
-        training = training_windows(runner, images, each, masks, size, step, progress)
+        descriptor, pictures, masks = self._fitted_descriptor(pictures, masks, threads)
+        runner = Runner(descriptor, self._threads(threads))
+        step = default_step(size) if step is None else step
+        training = training_windows(runner, pictures, each, masks, size, step, progress)
         return self._learn(descriptor, training, threads, progress)
 
     def forget(self, label: Label) -> Self:

@@ -48,13 +48,12 @@ def _default_size(model: Model, shape: tuple[int, ...]) -> Size:
     return min(height, shape[0]), min(width, shape[1])
 
 
-def _check_rejection_holds(model: Model, size: tuple[int, int]) -> None:
+def _check_rejection_holds(model: Model, size: tuple[int, ...]) -> None:
     """Windows must look like what the model learnt from, or they lie far from every class."""
     learnt, needs = model.training.window_size, model.recipe.descriptor.needs
     height, width = learnt or (_learnt_side(model),) * 2
-    if (
-        height and not 0.8 <= size[0] * size[1] / (height * width) <= 1.5
-    ):  # smaller windows have noisier features
+    # A smaller window has noisier features.
+    if height and not 0.8 <= size[0] * size[1] / (height * width) <= 1.5:
         cause = (
             f"on windows of {size[0]} x {size[1]}, as the model learnt from about {height} x {width} pixels"
         )

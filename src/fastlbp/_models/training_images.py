@@ -63,11 +63,7 @@ def training_set_of(
     Also returns what `summarise`, if it is given, says of each image.
     """
     check_labels_fit(images, labels)
-    count, size, is_volume = (
-        len(labels),
-        runner.descriptor.size,
-        getattr(runner.descriptor.needs, "is_volume", False),
-    )
+    count, size, is_volume = len(labels), runner.descriptor.size, runner.descriptor.needs.is_volume
     copied = np.empty(0, np.intp) if copied is None or is_volume else copied
     features, pixels = np.empty((count, size), np.float32), np.empty(count, np.int64)
     copies = np.empty((len(copied), len(ALTERATIONS) if len(copied) else 0, size), np.float32)

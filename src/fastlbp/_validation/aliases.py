@@ -45,6 +45,10 @@ Image: TypeAlias = Path | _ConvertsToArray | _ExportsArray | _SliceableArray | S
 Images: TypeAlias = Path | _ConvertsToArray | _SliceableArray | Iterable[Image] | _Indexable
 Masks: TypeAlias = Image | Iterable[Image | None] | None
 Size: TypeAlias = int | tuple[int, int]
+WindowSize: TypeAlias = (
+    Size | tuple[int | None, int | None, int | None]
+)  # three for a volume; None is a whole axis
+Spacing: TypeAlias = tuple[float, float, float]
 Radius: TypeAlias = float | tuple[float, float]
 Mapping: TypeAlias = Literal["raw", "ri", "u2", "riu2"]
 MedianMapping: TypeAlias = Literal["raw", "ri", "riu2"]

@@ -1,8 +1,8 @@
 """Checks of plain arguments. An error names the argument, what arrived and what would work."""
 
 import numbers
-from collections.abc import Collection
-from typing import Any, TypeVar, cast
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -58,6 +58,35 @@ def check_pair(name: str, value: Any) -> tuple[int, int]:
     if len(both) != 2:
         raise ValueError(f"{name} must be one integer or two (rows, columns), got {value!r}")
     return check_int(name, both[0], 1, 1 << 40), check_int(name, both[1], 1, 1 << 40)
+
+
+def is_triple(value: Any) -> bool:
+    return bool(np.shape(value) == (3,))
+
+
+def check_triple(name: str, value: Any, whole: tuple[int, ...] | None = None) -> tuple[int, ...]:
+    """Slices, rows and columns, from one positive integer or three. None stands for an axis of `whole`, if given."""
+    three = tuple(value) if isinstance(value, tuple | list | np.ndarray) else (value,) * 3
+    if len(three) != 3:
+        raise ValueError(f"{name} must be one integer or three (t or z, y, x) for a volume, got {value!r}")
+    return tuple(
+        whole[axis] if whole and one is None else check_int(name, one, 1, 1 << 40)
+        for axis, one in enumerate(three)
+    )
+
+
+def check_spacing(value: Any) -> tuple[float, float, float] | Literal["file"]:
+    if isinstance(value, str) and value == "file":
+        return "file"
+    if not is_triple(value):
+        raise ValueError(f'spacing must be three numbers (t or z, y, x) or "file", got {value!r}')
+    depth, height, width = (check_real("spacing", one, 1e-12, 1e12) for one in value)
+    return depth, height, width
+
+
+def by(sizes: Iterable[object]) -> str:
+    """Sizes as an error message gives them: 3 x 4."""
+    return " x ".join(map(str, sizes))
 
 
 def check_channel_axis(value: Any) -> int:

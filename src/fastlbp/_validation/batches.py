@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE
+from fastlbp._io.volumes.files import Volume
 from fastlbp._validation.images import (
     Needs,
     as_array,
@@ -36,7 +37,7 @@ def as_images(images: Any, needs: Needs) -> Any:
     if is_path(images):
         from fastlbp._io.datasets.paths import find_images
 
-        return find_images(images)
+        return find_images(images, volumes=needs.is_volume)
     if hasattr(images, "iloc"):  # pandas, whose index plays no part
         if images.ndim == 2 and images.shape[1] != 1:
             raise ValueError(
@@ -45,16 +46,18 @@ def as_images(images: Any, needs: Needs) -> Any:
         return list(images if images.ndim == 1 else images.iloc[:, 0])
     if isinstance(images, np.ndarray) and images.shape[1:] == (1,) and not is_stack(images):
         return images[:, 0]  # a column of paths
-    if is_pillow(images) or not (
-        is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__")
+    if (
+        is_pillow(images)
+        or isinstance(images, Volume)
+        or not (is_stack(images) or isinstance(images, Iterable) or hasattr(images, "__getitem__"))
     ):
         raise TypeError(
             f"images must be a stack or an iterable of images, got {type(images).__name__}; try [image]"
         )
     if not is_stack(images):
         return images
-    stack, axes = as_array(images, "images"), 4 if needs.channels else 3
-    if not needs.channels:
+    stack, axes = as_array(images, "images"), 4 if needs.channels or needs.is_volume else 3
+    if axes == 3:
         refuse_colour(tuple(stack.shape), "images")
     if len(stack.shape) != axes:
         raise ValueError(
@@ -74,8 +77,15 @@ def _each(images: Any) -> Iterable[Any]:
     return (images[i] for i in range(images.shape[0])) if is_stack(images) else images
 
 
-def is_one_mask(masks: Any) -> bool:
-    return is_path(masks) or is_pillow(masks) or (is_stack(masks) and len(masks.shape) == 2)
+def is_one_mask(masks: Any, needs: Needs | None = None) -> bool:
+    """Whether it is one mask for all. An array of three axes is that only if `needs` asks for volumes."""
+    axes = 3 if needs and needs.is_volume else 2
+    return (
+        is_path(masks)
+        or is_pillow(masks)
+        or isinstance(masks, Volume)
+        or (is_stack(masks) and len(masks.shape) == axes)
+    )
 
 
 def kept(image: Any) -> Any:
@@ -85,6 +95,8 @@ def kept(image: Any) -> Any:
     if isinstance(image, np.ndarray) or is_pillow(image):
         with suppress(OSError, ValueError):  # a file that fails to load fails again, in its turn
             return image.copy()
+    if isinstance(image, Volume):
+        return image._replace(voxels=kept(image.voxels))
     if isinstance(image, memoryview | list):
         return np.array(image)
     return image.clone() if hasattr(image, "clone") else image
@@ -98,9 +110,9 @@ def repeatable(images: Any) -> Any:
     return [kept(image) for image in images] if once_only else images
 
 
-def chosen(images: Any, positions: NDArray[np.intp]) -> Any:
+def chosen(images: Any, positions: NDArray[np.intp], needs: Needs | None = None) -> Any:
     """Some of the images or masks that `repeatable` gave."""
-    if images is None or is_one_mask(images):
+    if images is None or is_one_mask(images, needs):
         return images
     each = images if is_stack(images) else list(images)
     return (each[position] for position in positions.tolist())
@@ -124,8 +136,8 @@ def check_one_each(images: Any, name: str, count: int | None) -> None:
         raise ValueError(f"{name} must have one entry for each of the {length(images)} images, got {count}")
 
 
-def items_of(images: Any, masks: Any) -> Iterator[Item]:
-    shared = masks is None or is_one_mask(masks)
+def items_of(images: Any, masks: Any, needs: Needs | None = None) -> Iterator[Item]:
+    shared = masks is None or is_one_mask(masks, needs)
     each_mask, missing = iter(repeat(masks) if shared else _each(masks)), object()
     for position, image in enumerate(_each(images)):
         if (mask := next(each_mask, missing)) is missing:

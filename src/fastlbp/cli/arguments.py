@@ -35,12 +35,15 @@ class _OneDescriptor(argparse.Action):
         options.descriptor, options.has_descriptor = text, True
 
 
-def _size(text: str) -> tuple[int, int]:
-    """64 or 64x128."""
+def _size(text: str) -> int | tuple[int | None, ...]:
+    """64 or 64x128, or for a volume 16x64x64 or 30xallxall."""
     sides = text.lower().split("x")
-    if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
-        raise argparse.ArgumentTypeError(f"must be a positive size such as 64 or 64x128, got {text!r}")
-    return int(sides[0]), int(sides[-1])
+    numbers = [side for side in sides if side != "all" or len(sides) != 3]
+    if len(sides) > 3 or not all(side.isdecimal() and int(side) for side in numbers):
+        raise argparse.ArgumentTypeError(
+            f"must be a positive size such as 64 or 64x128, or 30xallxall for a volume, got {text!r}"
+        )
+    return int(text) if len(sides) == 1 else tuple(None if side == "all" else int(side) for side in sides)
 
 
 # Options that several commands share
@@ -115,7 +118,11 @@ def _extract(command: _Parser) -> None:
     source.add_argument("--model", help="take the fitted descriptor of this model")
     command.add_argument("-o", "--output", required=True, help="a .npz, .npy, .csv or .parquet file")
     _images(command)
-    _windows(command, "a row for each window of this size, such as 64 or 64x128", "their size")
+    _windows(
+        command,
+        "a row for each window of this size, such as 64, 64x128 or, in a video, 30xallxall",
+        "their size",
+    )
     _labels(command, "a row for each region of this image but 0")
     command.add_argument("--counts", action="store_true", help="add each row's number of pixels to a CSV")
     command.add_argument("--resume", action="store_true", help="continue an interrupted run")

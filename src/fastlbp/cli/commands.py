@@ -62,15 +62,24 @@ def _classifier(options: Namespace, descriptor: str) -> "fl.TextureClassifier":
     )  # fmt: skip
 
 
+def _dataset(path: str, problem: str | None, descriptors: list[str]) -> "fl.Dataset":
+    are_for_volumes = {fl.parse_descriptor(descriptor).needs.is_volume for descriptor in descriptors}
+    if len(are_for_volumes) > 1:
+        raise ValueError(
+            "descriptors of images and descriptors of volumes cannot be compared on one data set"
+        )
+    return fl.load_dataset(path, problem=problem, volumes=are_for_volumes.pop())
+
+
 def _from_strokes(options: Namespace) -> tuple[Iterable[Any], Any, Any]:
     """The images, label images and masks that `train --labels` learns from."""
     if options.problem is not None:
         raise ValueError("--problem chooses a part of an Outex suite, so it does not go with --labels")
+    needs = fl.parse_descriptor(options.descriptor).needs
     files = ImageFiles.find(
-        options.sources, options.mask, _label_images(options), options.page, options.level
+        options.sources, needs, options.mask, _label_images(options), options.page, options.level
     )
     _check_output(options.output, files.paths, files.masks, files.labels)
-    needs = fl.parse_descriptor(options.descriptor).needs
     images = (open_page(path, needs, files.page, files.level) for path in files.paths)
     return images, [Path(path) for path in files.each(files.labels) if path], files.masks
 
@@ -85,7 +94,7 @@ def _from_dataset(options: Namespace) -> tuple[Iterable[Any], Any, Any, Any]:
         raise ValueError(
             "--mask, --page and --level go with --labels; a data set's CSV can have a mask column"
         )
-    dataset = fl.load_dataset(options.sources[0], problem=options.problem)
+    dataset = _dataset(options.sources[0], options.problem, [options.descriptor])
     _check_output(options.output, dataset.paths, dataset.masks)
     dataset = dataset if dataset.is_train is None else dataset.train
     return dataset.paths, dataset.labels, dataset.masks, dataset.groups
@@ -116,7 +125,7 @@ def evaluate(options: Namespace) -> None:
     descriptors = options.descriptors or [DEFAULT]
     for descriptor in descriptors:  # A mistake in the last one shows before the first is run.
         _classifier(options, descriptor)
-    dataset = fl.load_dataset(options.dataset, problem=options.problem)
+    dataset = _dataset(options.dataset, options.problem, descriptors)
     reports = [
         evaluation.evaluate(
             dataset, descriptor, options.metric, options.k, folds=options.folds, seed=options.seed,

@@ -35,7 +35,9 @@ def predict(options: Namespace) -> int:
     """Print the class of each image, as CSV."""
     model = fl.TextureClassifier.load(options.model, threads=options.threads)
     answer = Answerer(model._model(None), options.reject, options.max_distance, UNKNOWN, options.threads)
-    files = ImageFiles.find(options.paths, options.mask, page=options.page, level=options.level)
+    files = ImageFiles.find(
+        options.paths, model.descriptor_.needs, options.mask, page=options.page, level=options.level
+    )
     columns, records, has_failed = 3 if options.confidence else 2, [], False
     for number, (label, confidence, ok) in enumerate(_answers(options, answer, files)):
         path, has_failed = files.paths[number], has_failed or not ok

@@ -10,6 +10,7 @@ import fastlbp as fl
 from fastlbp._core.run.lazy import pieces
 from fastlbp._extract.image_files import ImageFiles
 from fastlbp._extract.runner import Runner, gathered
+from fastlbp._io.output.feature_formats import BOX_COLUMNS
 from fastlbp._validation.arguments import check_int
 from fastlbp.cli.printing import complain, on_terminal, print_row
 
@@ -19,7 +20,7 @@ _RESULTS = 1 << 20  # found at a time
 def _places(saved: "fl.Features") -> dict[str, NDArray[Any]]:
     """The columns that say which part of its image a row describes."""
     if saved.boxes is not None:
-        return dict(zip(("top", "left", "bottom", "right"), saved.boxes.T, strict=True))
+        return dict(zip(BOX_COLUMNS[saved.boxes.shape[1]], saved.boxes.T, strict=True))
     return {} if saved.regions is None else {"region": saved.regions}
 
 
@@ -31,7 +32,9 @@ def search(options: Namespace) -> int:
     if saved.descriptor is None:
         raise ValueError(f"{options.features} does not name its descriptor; write it with `fastlbp extract`")
     runner = Runner(fl.parse_descriptor(saved.descriptor), options.threads)
-    files = ImageFiles.find(options.paths, options.mask, page=options.page, level=options.level)
+    files = ImageFiles.find(
+        options.paths, runner.descriptor.needs, options.mask, page=options.page, level=options.level
+    )
 
     # A window or a region that counts no pixel is zeros. As NaN, it is never found.
     findable = saved.ok & (saved.features.any(axis=1) if saved.counts is None else saved.counts > 0)

@@ -14,9 +14,10 @@ from fastlbp.descriptors.multiscale import MultiScaleLBP
 from fastlbp.descriptors.pyramid import Pyramid
 from fastlbp.descriptors.sums import Sum
 from fastlbp.descriptors.text import parse_descriptor
+from fastlbp.descriptors.top import TOP
 from fastlbp.descriptors.var import LBPVAR, VAR
 
 __all__ = [
-    "CLBP", "LBP", "LBPHF", "LBPV", "LBPVAR", "LTP", "MBP", "MRELBP", "VAR",
+    "CLBP", "LBP", "LBPHF", "LBPV", "LBPVAR", "LTP", "MBP", "MRELBP", "TOP", "VAR",
     "Channels", "ColourHistogram", "Descriptor", "Grid", "MultiScaleLBP", "Pyramid", "Sum", "parse_descriptor",
 ]  # fmt: skip

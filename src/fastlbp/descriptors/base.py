@@ -6,13 +6,14 @@ import dataclasses
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 from numpy.typing import NDArray
 
+from fastlbp._core.platform.process import remembered
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
+from fastlbp._validation.aliases import Spacing
 from fastlbp._validation.images import Needs
 
 LARGEST_SIZE = 1 << 25
@@ -53,7 +54,7 @@ class Descriptor(ABC):
     def feature_names(self) -> list[str]:
         """A name for each feature. No two are alike."""
 
-    @cached_property
+    @remembered
     def needs(self) -> Needs:
         """What it asks of an image."""
         return self._needs()
@@ -104,6 +105,15 @@ class Descriptor(ABC):
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
         """A copy that has learnt from the evidence, of which it takes as much as its training_statistics gave."""
+        return self
+
+    def in_voxels(self, spacing: Spacing) -> Descriptor:
+        """A copy for one plane of a volume, whose slices, rows and columns lie this far apart."""
+        if len(set(spacing)) > 1:
+            raise ValueError(
+                f"{self} has no radius to stretch, so it needs even spacing, got {as_text(spacing)}; "
+                "resample the volume, or give spacing=(1, 1, 1) to work in voxels"
+            )
         return self
 
     def terms(self, metric: str) -> list[Term]:

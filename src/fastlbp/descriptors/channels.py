@@ -37,6 +37,8 @@ class Channels(Wrapper, kind="channels"):
             channel_axis=check_channel_axis(self.channel_axis),
         )
         super().__post_init__()
+        if self.descriptor.needs.is_volume:
+            raise ValueError(f"a volume has one channel, so give each to {self.descriptor} by itself")
         if self.descriptor.needs.channels:
             raise ValueError(f"descriptor must describe one channel, got {self.descriptor}")
 

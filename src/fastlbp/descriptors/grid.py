@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
-from fastlbp._validation.arguments import check_pair
+from fastlbp._validation.arguments import check_pair, check_triple
 from fastlbp._validation.images import Needs
+from fastlbp.descriptors.base import as_text
+from fastlbp.descriptors.text import parse_descriptor
 from fastlbp.descriptors.wrappers import Wrapper
 
 
@@ -22,31 +25,32 @@ class Grid(Wrapper, kind="grid"):
     Parameters
     ----------
     descriptor : Descriptor or str
-    shape : int or (int, int)
-        Rows and columns of cells. Cell i of n starts at pixel ``i * height // n``. Each cell has its own
-        statistics, and shares of its own pixels.
+    shape : int, (int, int) or (int, int, int)
+        Rows and columns of cells or, around `TOP`, the cells along t, y and x. Cell i of n starts at pixel
+        ``i * height // n``. Each cell has its own statistics, and shares of its own pixels.
     """
 
-    shape: tuple[int, int] = (8, 8)
+    shape: tuple[int, ...] = (8, 8)
 
     def __post_init__(self) -> None:
-        self._set(shape=check_pair("shape", self.shape))
+        check = check_triple if parse_descriptor(self.descriptor).needs.is_volume else check_pair
+        self._set(shape=check("shape", self.shape))
         super().__post_init__()
 
     @property
     def _repeats(self) -> int:
-        return self.shape[0] * self.shape[1]
+        return math.prod(self.shape)
 
     def _section(self, number: int) -> str:
-        return "cell{}_{}".format(*divmod(number, self.shape[1]))
+        return "cell" + "_".join(map(str, np.unravel_index(number, self.shape)))
 
     def _options(self) -> str:
-        return "grid={}x{}".format(*self.shape)
+        return f"grid={as_text(self.shape)}"
 
     def _needs(self) -> Needs:
         inner = self.descriptor.needs
         return inner._replace(
-            smallest=(inner.smallest[0] + self.shape[0] - 1, inner.smallest[1] + self.shape[1] - 1)
+            smallest=tuple(least + cells - 1 for least, cells in zip(inner.smallest, self.shape, strict=True))
         )
 
     def _views(self, stacks: list[ImageStack]) -> list[ImageStack]:
@@ -56,8 +60,9 @@ class Grid(Wrapper, kind="grid"):
                 raise ValueError(
                     f"a region has no rows and columns to lay a Grid over, so {self} cannot describe one"
                 )
-            rows, columns = (axis.divided(cells) for axis, cells in zip(stack.axes, self.shape, strict=True))
-            views.append(stack.within(rows, columns))
+            axes = stack.axes if len(self.shape) == 2 else stack.volume_axes
+            cut = [axis.divided(cells) for axis, cells in zip(axes, self.shape, strict=True)]
+            views.append(stack.within(*cut) if len(cut) == 2 else stack.within_volume(cut))
         return views
 
     def measure(
@@ -68,13 +73,9 @@ class Grid(Wrapper, kind="grid"):
         for stack in stacks:
             own = slice(first, first := first + stack.roi_count)
             cells = slice(own.start * self._repeats, own.stop * self._repeats)
-            shape = (
-                -1,
-                self.shape[0],
-                stack.layout[2],
-                self.shape[1],
-            )  # ROIs' and cells' rows, then columns
-            by_roi = features[cells].reshape(*shape, self.descriptor.size).swapaxes(1, 2)
+            # Along each of the stack's three axes come its ROIs, and then the cells of each.
+            shape = [size for both in zip(stack.layout, (1, *self.shape)[-3:], strict=True) for size in both]
+            by_roi = features[cells].reshape(*shape, self.descriptor.size).transpose(0, 2, 4, 1, 3, 5, 6)
             out[own] = by_roi.reshape(stack.roi_count, self.size)
-            counted[own] = counts[cells].reshape(shape).sum(axis=(1, 3)).ravel()
+            counted[own] = counts[cells].reshape(shape).sum(axis=(1, 3, 5)).ravel()
         return counted

@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fastlbp._core import stages
 from fastlbp._core.kernels.definitions import PixelType
+from fastlbp._core.platform.process import remembered
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.aliases import Mapping
@@ -45,7 +45,7 @@ class _Labelled(OnRing):
     @abstractmethod
     def _unreduced(self, pixel_type: PixelType) -> Histogram: ...
 
-    @cached_property
+    @remembered
     def _bins(self) -> int:
         return stages.label_count(self.mapping, self.points)
 

@@ -19,10 +19,16 @@ from fastlbp._core.plan.rings import Radii, Ring
 from fastlbp._core.plan.schedule import Schedule
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, Halo, ImageStack, Reach
-from fastlbp._validation.aliases import Border, Radius, Sampling
-from fastlbp._validation.arguments import check_choice, check_int, check_radius
+from fastlbp._validation.aliases import Border, Radius, Sampling, Spacing
+from fastlbp._validation.arguments import (
+    LARGEST_RADIUS,
+    SMALLEST_RADIUS,
+    check_choice,
+    check_int,
+    check_radius,
+)
 from fastlbp._validation.images import Needs
-from fastlbp.descriptors.base import Descriptor
+from fastlbp.descriptors.base import Descriptor, as_text
 
 LARGEST_POINTS = 1024
 
@@ -147,6 +153,20 @@ class OnRing(Local):
 
     def _needs(self) -> Needs:
         return needs_of(self.ring.reach, self.border)
+
+    def in_voxels(self, spacing: Spacing) -> Descriptor:
+        # 2.1 / 0.7 is a little over 3, which would widen the margin.
+        radii: Any = Radii(*(float(f"{self.ring.radii.rows / size:.12g}") for size in spacing))
+        if not SMALLEST_RADIUS <= min(radii) <= max(radii) <= LARGEST_RADIUS:
+            raise ValueError(
+                f"a radius of {self.radius} at a spacing of {as_text(spacing)} is {min(radii):g} to {max(radii):g} "
+                f"voxels, but must be from {SMALLEST_RADIUS} to {LARGEST_RADIUS}; the radius is in the spacing's unit"
+            )
+        if len(set(radii)) == 1:
+            return dataclasses.replace(self, radius=radii.rows)
+        if self.sampling == "square":
+            raise ValueError(f"square sampling needs even spacing, got {as_text(spacing)}")
+        return dataclasses.replace(self, radius=radii)
 
     def pixels(self, pixel_type: PixelType) -> Plane:
         return stages.pixels(pixel_type, self.border)

@@ -52,6 +52,10 @@ class Pyramid(Wrapper, kind="pyramid"):
             combine=check_choice("combine", self.combine, _COMBINE),
         )
         super().__post_init__()
+        if self.descriptor.needs.is_volume:
+            raise ValueError(
+                f"a pyramid goes inside TOP, as in TOP(Pyramid(d)); got one around {self.descriptor}"
+            )
         if self.levels > 1 and self.footprint > _LARGEST_PYRAMID:
             raise ValueError(
                 f"the sub-images of {self} would have {self.footprint:,} features in all, "

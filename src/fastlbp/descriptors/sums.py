@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlbp._core.platform.process import remembered
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, Halo, ImageStack, Reach
 from fastlbp._io.images.colour import channels_to_grey
+from fastlbp._validation.aliases import Spacing
 from fastlbp._validation.arguments import check_real
 from fastlbp._validation.images import Needs
 from fastlbp.descriptors.base import Descriptor, Term
@@ -21,6 +23,10 @@ from fastlbp.descriptors.local import Local, measure_together
 
 def _both(a: Needs, b: Needs) -> Needs:
     """What an image needs, to be described in two ways."""
+    if a.is_volume != b.is_volume:
+        raise ValueError(
+            "the parts of a sum must all describe volumes, or none; write TOP(a + b), or (a+b):top=1x1x1"
+        )
     if a.channels is None:
         a, b = b, a
     if b.channels is not None and (a.channels, a.channel_axis) != (b.channels, b.channel_axis):
@@ -32,7 +38,7 @@ def _both(a: Needs, b: Needs) -> Needs:
     return a._replace(
         is_rgb=a.is_rgb or b.is_rgb,
         margins=Reach.farthest([a.margins, b.margins]),
-        smallest=(max(a.smallest[0], b.smallest[0]), max(a.smallest[1], b.smallest[1])),
+        smallest=tuple(map(max, a.smallest, b.smallest)),
         halo=Halo(*map(max, a.halo, b.halo)),  # type: ignore[arg-type]
         pads_with_zero=a.pads_with_zero or b.pads_with_zero,
     )
@@ -59,7 +65,7 @@ class Sum(Descriptor, kind="sum"):
         self._set(needs=self._needs())
         self._check_size()
 
-    @cached_property
+    @remembered
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
@@ -112,7 +118,7 @@ class Sum(Descriptor, kind="sum"):
     def learns(self) -> bool:
         return any(part.learns for part in self.parts)
 
-    @cached_property
+    @remembered
     def is_fitted(self) -> bool:
         return all(part.is_fitted for part in self.parts)
 
@@ -122,6 +128,9 @@ class Sum(Descriptor, kind="sum"):
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
         return dataclasses.replace(self, parts=tuple(part.fitted(evidence) for part in self.parts))
+
+    def in_voxels(self, spacing: Spacing) -> Descriptor:
+        return dataclasses.replace(self, parts=tuple(part.in_voxels(spacing) for part in self.parts))
 
     def terms(self, metric: str) -> list[Term]:
         weighted = zip(self.parts, self.weights, strict=True)

@@ -11,11 +11,17 @@ PRESETS = {
     "mbp-pyramid": "mbp:riu2,pyramid=3",
     "lbph": "lbp:8,2,u2,grid=8x8",
     "mrelbp-clbp": "mrelbp+clbp:8,1+clbp:16,2+clbp:24,3",
+    "lbp-top": "lbp:8,1,u2,top=1x1x1",
     "multiscale-colour": "multiscale+colour:8",
 }
 DEFAULT = "multiscale"
 
-_WRAPPERS = {"grid": (), "pyramid": ("combine",), "channels": ("channel_axis",)}  # each with its own options
+_WRAPPERS = {
+    "grid": (),
+    "pyramid": ("combine",),
+    "channels": ("channel_axis",),
+    "top": (),
+}  # each with its own options
 _PART = re.compile(
     r"(?:(?P<weight>[^*(:]+)\*)?(?:\((?P<inner>.+)\)|(?P<name>[\w-]+))(?::(?P<words>[^():]*))?"
 )
@@ -32,8 +38,8 @@ def parse_descriptor(text: Descriptor | str | dict[str, Any]) -> Descriptor:
     text : str
         Parts joined by ``+``. A part is ``[weight*]name[:arguments]``, where the name is a descriptor's in
         lower case, a preset, or a sum in brackets. The arguments are its constructor's, by position or by
-        name, and then any of ``grid=8x8``, ``pyramid=3`` and ``channels=3``, which wrap it in that order of
-        writing. A descriptor is returned as it is, and the result of `Descriptor.to_dict` is read too.
+        name, and then any of ``grid=8x8``, ``pyramid=3``, ``channels=3`` and ``top=1x1x1``, which wrap it in
+        the order of writing. A descriptor is returned as it is, and the result of `Descriptor.to_dict` is read too.
 
     Examples
     --------

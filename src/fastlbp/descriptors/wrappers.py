@@ -11,6 +11,7 @@ import numpy as np
 
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
+from fastlbp._validation.aliases import Spacing
 from fastlbp.descriptors.base import Descriptor, Term
 from fastlbp.descriptors.sums import Sum
 from fastlbp.descriptors.text import parse_descriptor
@@ -86,6 +87,9 @@ class Wrapper(Descriptor):
 
     def fitted(self, evidence: Iterator[Floats]) -> Self:
         return dataclasses.replace(self, descriptor=self.descriptor.fitted(evidence))
+
+    def in_voxels(self, spacing: Spacing) -> Descriptor:
+        return dataclasses.replace(self, descriptor=self.descriptor.in_voxels(spacing))
 
     @property
     def _has_weights(self) -> bool:

@@ -9,8 +9,9 @@ import numpy as np
 
 from fastlbp._core.plan.graph import Reduction, Statistic
 from fastlbp._core.plan.program import build_pass, statistics_of
-from fastlbp._core.run.passes import RunContext
+from fastlbp._core.run.passes import Pass, RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
+from fastlbp._core.run.volumes import run_on_volumes
 
 
 def _pass_number(node: Reduction | Statistic) -> int:
@@ -52,10 +53,11 @@ class Schedule:
     def run(self, stacks: list[ImageStack], context: RunContext, pooled: bool = False) -> list[Floats]:
         """The values that were wanted. If `pooled`, the last pass adds all ROIs into one row."""
         values: list[Any] = [None] * self._slots
+        run_pass = Pass.run if stacks[0].slices is None else run_on_volumes
         for step in self._steps:
             one_pass, needs, takes, derives = step
             statistics = np.column_stack([values[slot] for slot in needs]) if needs else None
-            totals = one_pass.run(stacks, statistics, context, pooled and step is self._steps[-1])
+            totals = run_pass(one_pass, stacks, statistics, context, pooled and step is self._steps[-1])
             for slot, columns in takes:
                 values[slot] = totals[:, columns]
             for slot, formula, sources in derives:

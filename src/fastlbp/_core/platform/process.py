@@ -5,15 +5,28 @@ from __future__ import annotations
 import math
 import os
 import sys
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
+T = TypeVar("T")
+
 _IMPORTED_BY = os.getpid()
 _FORKED_WITHOUT_EXEC = 0x40  # one of the flags that Linux keeps for a process
+
+
+class remembered(cached_property[T]):
+    """`cached_property` without the lock that it has in Python 3.11, which a forked process may inherit held."""
+
+    if not TYPE_CHECKING:
+
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            return (
+                self if instance is None else instance.__dict__.setdefault(self.attrname, self.func(instance))
+            )
 
 
 def _words_in(path: Path) -> list[str]:

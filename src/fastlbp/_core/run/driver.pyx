@@ -151,7 +151,8 @@ cdef void add_unit(
     entry.home, entry.size = NULL, (rows.last - rows.first) * across * width
     if slab.pool or not (rows.shared or columns.shared or job.joined):
         return
-    if entry.size > UNIT_PRIVATE:
+    # How the sums of a volume's window round must not depend on how many other windows the unit has.
+    if (width if job.joined and not job.regions.data else entry.size) > UNIT_PRIVATE:
         slab.serial = True
         return
     entry.home, entry.private, entry.unit.rois_across = totals, slab.private_used, across

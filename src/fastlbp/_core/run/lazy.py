@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 PIECE = 2048  # the side of the largest piece, in pixels
+BRICK_VOXELS = 1 << 22  # a piece of a volume has about this many
+
+Box = tuple[slice, ...]
 
 
 def pieces(start: int, stop: int, length: int = PIECE) -> Iterator[slice]:
@@ -89,21 +93,87 @@ class LazyArray(NamedTuple):
         return concatenate([self._read_band(self.rows[band]) for band in bands], axis=0)[None]
 
 
-AnyArray = NDArray[Any] | LazyArray
+class LazyVolume(NamedTuple):
+    """A volume in anything that can be sliced, seen as a stack of the slices of one of its planes.
+
+    `ranges` and every `Box` are in the order of the source's own axes. Only `shape` is in that of the stack.
+    """
+
+    source: Any
+    dtype: np.dtype[Any]
+    ranges: tuple[range, ...]
+    order: tuple[int, ...] = (0, 1, 2)  # the axes of the source that are the slices, the rows and the columns
+    # If the source is a piece of a larger volume: that one's shape, and the position in it of the source's index 0.
+    whole_shape: tuple[int, ...] | None = None
+    origin: tuple[int, ...] = (0, 0, 0)
+
+    @classmethod
+    def of(cls, source: Any, dtype: np.dtype[Any]) -> LazyVolume:
+        return cls(source, dtype, tuple(map(range, source.shape)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(self.ranges[axis]) for axis in self.order)
+
+    def part(self, rows: slice, columns: slice) -> LazyVolume:
+        wanted = (slice(None), rows, columns)
+        return self._replace(
+            ranges=tuple(own[wanted[self.order.index(a)]] for a, own in enumerate(self.ranges))
+        )
+
+    def bricks(self, box: Box = (slice(None),) * 3) -> Iterator[Box]:
+        """Cut a box into pieces, front to back. The cuts depend on the volume's shape alone, not on the box.
+
+        A brick is deep enough for the planes that cross the slices to be coded efficiently. It is shallower if
+        slices are large, because a video must be held in whole frames.
+        """
+        _, height, width = self.whole_shape or self.source.shape
+        area = height * width
+        depth = 16 if area > 1 << 19 else min(max(BRICK_VOXELS // area // 32, 1) * 32, PIECE)
+        sides = (depth, min(BRICK_VOXELS // (depth * min(width, PIECE)) + 31 & -32, PIECE), PIECE)
+        cuts = []
+        for own, some, side, origin in zip(self.ranges, box, sides, self.origin, strict=True):
+            (start, stop, _), length = some.indices(len(own)), max(side // own.step, 1)
+            aligned = (
+                pieces(start - (origin // own.step + start) % length, stop, length) if start < stop else ()
+            )
+            cuts.append([slice(max(piece.start, start), piece.stop) for piece in aligned])
+        return itertools.product(*cuts)
+
+    def read(self, box: Box = (slice(None),) * 3) -> NDArray[Any]:
+        """A view, if the source is an array of the right dtype."""
+        ranges = [own[some] for own, some in zip(self.ranges, box, strict=True)]
+        voxels = in_memory(self.source[tuple(map(_as_slice, ranges))])
+        voxels = voxels[tuple(slice(None, None, own.step) for own in ranges)]
+        return voxels.astype(self.dtype, copy=not voxels.flags.aligned)
+
+
+AnyArray = NDArray[Any] | LazyArray | LazyVolume
 
 
 def part_of(array: AnyArray, rows: slice, columns: slice) -> AnyArray:
     if isinstance(array, LazyArray):
         return array._replace(rows=array.rows[rows], columns=array.columns[columns])
-    return array[:, rows, columns]
+    return array.part(rows, columns) if isinstance(array, LazyVolume) else array[:, rows, columns]
 
 
 def read(array: AnyArray, rows: slice, columns: slice) -> NDArray[Any]:
     part = part_of(array, rows, columns)
-    return part.read() if isinstance(part, LazyArray) else part
+    return part if isinstance(part, np.ndarray) else part.read()
 
 
 def read_pieces(array: AnyArray) -> Iterator[tuple[slice, slice, NDArray[Any]]]:
     for rows in pieces(0, array.shape[1]):
         for columns in pieces(0, array.shape[2]):
             yield rows, columns, read(array, rows, columns)
+
+
+def read_box(array: AnyArray, box: Box) -> NDArray[Any]:
+    return array.read(box) if isinstance(array, LazyVolume) else read(array, *box[1:])
+
+
+def read_boxes(array: AnyArray) -> Iterator[tuple[Box, NDArray[Any]]]:
+    """`read_pieces`, for a volume as well as for a stack of images."""
+    if isinstance(array, LazyVolume):
+        return ((box, array.read(box)) for box in array.bricks())
+    return (((slice(0, None), rows, columns), piece) for rows, columns, piece in read_pieces(array))

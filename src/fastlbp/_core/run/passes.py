@@ -41,24 +41,24 @@ def axes_cut_into_cells(cells_down: int, cells_across: int, numbers: int) -> tup
     return cells_down * cells_across * numbers <= TABLE_ITEMS, cells_across * numbers <= TABLE_ITEMS
 
 
-def _cells(axis: Axis) -> tuple[Axis, Spans]:
+def cells_of(axis: Axis) -> tuple[Axis, Spans]:
     """Cut overlapping spans into cells that do not overlap, and say which cells make up each span."""
     start, stop = axis.extent
     cuts = np.unique(axis.every[(start <= axis.every) & (axis.every <= stop)])
     return Axis.of(np.column_stack([cuts[:-1], cuts[1:]])), np.searchsorted(cuts, axis.spans).astype(np.int64)
 
 
-def _overlaps(axis: Axis) -> bool:
+def overlaps(axis: Axis) -> bool:
     return bool((axis.every[1:, 0] < axis.every[:-1, 1]).any())
 
 
-def _cells_per_span(axis: Axis) -> int:
+def cells_per_span(axis: Axis) -> int:
     """The most cells that any span is cut into."""
     first, last = np.searchsorted(np.unique(axis.every), axis.every).T
     return int((last - first).max())
 
 
-def _clipped(axis: Axis, piece: slice) -> tuple[slice, Axis]:
+def clipped(axis: Axis, piece: slice) -> tuple[slice, Axis]:
     """The spans from the first to the last that reach into a piece, cut down to it."""
     spans = axis.spans.clip(piece.start, piece.stop)
     inside = np.flatnonzero(spans[:, 0] < spans[:, 1])
@@ -86,7 +86,7 @@ class Pass:
         self.halo = Halo(self.reach.in_plane, any(sink.wraps for sink in sinks))
 
     def _axes_to_cut(self, rows: Axis, columns: Axis) -> tuple[bool, bool]:
-        return axes_cut_into_cells(_cells_per_span(rows), _cells_per_span(columns), self.columns)
+        return axes_cut_into_cells(cells_per_span(rows), cells_per_span(columns), self.columns)
 
     def _drive(
         self,
@@ -113,8 +113,8 @@ class Pass:
                 if context.checkpoint:
                     context.checkpoint()
                 (some_rows, row_axis), (some_columns, column_axis) = (
-                    _clipped(rows, down),
-                    _clipped(columns, across),
+                    clipped(rows, down),
+                    clipped(columns, across),
                 )
                 piece = stack.within(row_axis, column_axis).loaded(self.halo)
                 some = (slice(None),) if stack.regions is not None else (slice(None), some_rows, some_columns)
@@ -137,9 +137,9 @@ class Pass:
         coded by itself.
         """
         (rows, whole_columns), (images, down, across) = stack.axes, stack.layout
-        (columns, column_ranges), row_ranges = _cells(whole_columns), None
+        (columns, column_ranges), row_ranges = cells_of(whole_columns), None
         if self._axes_to_cut(rows, whole_columns)[0]:
-            rows, row_ranges = _cells(rows)
+            rows, row_ranges = cells_of(rows)
         cut = stack.within(rows, columns)
         strips = cells = np.zeros((cut.roi_count, self.columns))
         self._by_pieces(cut, cells, None, context, pooled=False)
@@ -153,7 +153,7 @@ class Pass:
 
     def _cells_pay(self, stack: ImageStack) -> bool:
         rows, columns = stack.rows, stack.columns
-        if rows is None or columns is None or not (_overlaps(rows) or _overlaps(columns)):
+        if rows is None or columns is None or not (overlaps(rows) or overlaps(columns)):
             return False
         if any(start == stop for start, stop in (rows.extent, columns.extent)):
             return False

@@ -5,15 +5,24 @@ An ROI is a whole image, a window, a cell of a grid, or a labelled region.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.formats import Format
-from fastlbp._core.run.lazy import PIECE, AnyArray, LazyArray, concatenate, missing_pixels, part_of, read
+from fastlbp._core.run.lazy import (
+    PIECE,
+    AnyArray,
+    LazyArray,
+    LazyVolume,
+    concatenate,
+    missing_pixels,
+    part_of,
+    read,
+)
 
 Floats = NDArray[np.float64]
 Spans = NDArray[np.int64]  # (n, 2): start and stop
@@ -80,11 +89,22 @@ class Axis(NamedTuple):
         return Axis(every, range(self.wanted.start * parts, self.wanted.stop * parts))
 
 
+class Placement(NamedTuple):
+    """Where a volume's voxels lie, as far as its file says. Only medical formats give an origin and a direction."""
+
+    spacing: tuple[float, float, float] | None = None  # along z, y and x
+    origin: tuple[float, ...] | None = None
+    direction: tuple[float, ...] | None = None  # a 3 x 3 matrix, row by row
+
+
 class ImageStack(NamedTuple):
     """Images of one shape, and their ROIs.
 
     The ROIs of each image are its labelled regions if it has any, and otherwise the rectangles that each row span
     makes with each column span. Without spans, the whole image is the one ROI.
+
+    If it has `slices`, the images are the slices of one volume, and its arrays are `LazyVolume`. Each ROI is then a
+    box that spans some of them, or a region that spans them all.
     """
 
     pixels: AnyArray  # (N, H, W), or (N, H, W, C) until its channels are merged; masked where missing
@@ -94,6 +114,21 @@ class ImageStack(NamedTuple):
     columns: Axis | None = None
     regions: AnyArray | None = None  # (1, H, W)
     region_ids: NDArray[np.uint64] | None = None  # the bits of those wanted, ascending
+    slices: Axis | None = None
+    placement: Placement = Placement()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the volume, or of one image without its channels."""
+        return self.pixels.shape[1:3] if self.slices is None else self.pixels.shape
+
+    @property
+    def volume(self) -> LazyVolume:
+        return cast(LazyVolume, self.pixels)
+
+    @property
+    def volume_axes(self) -> tuple[Axis, ...]:
+        return cast(Axis, self.slices), *self.axes
 
     @property
     def axes(self) -> tuple[Axis, Axis]:
@@ -107,7 +142,8 @@ class ImageStack(NamedTuple):
             return 1, 1, len(self.region_ids)
         if self.rows is None or self.columns is None:
             return self.pixels.shape[0], 1, 1
-        return self.pixels.shape[0], len(self.rows.wanted), len(self.columns.wanted)
+        images = self.pixels.shape[0] if self.slices is None else len(self.slices.wanted)
+        return images, len(self.rows.wanted), len(self.columns.wanted)
 
     @property
     def roi_count(self) -> int:
@@ -116,7 +152,11 @@ class ImageStack(NamedTuple):
 
     @property
     def in_memory(self) -> bool:
-        return LazyArray not in (type(self.pixels), type(self.mask), type(self.regions))
+        return self.slices is None and LazyArray not in (
+            type(self.pixels),
+            type(self.mask),
+            type(self.regions),
+        )
 
     @property
     def is_masked_out(self) -> bool:
@@ -128,17 +168,27 @@ class ImageStack(NamedTuple):
         """With these spans as its ROIs."""
         return self._replace(rows=rows, columns=columns)
 
+    def within_volume(self, axes: Sequence[Axis]) -> ImageStack:
+        """With the boxes that these spans of slices, rows and columns make as its ROIs."""
+        return self._replace(slices=axes[0], rows=axes[1], columns=axes[2])
+
+    def transposed(self, order: tuple[int, ...]) -> ImageStack:
+        """One plane of a volume: `order` names the axes that become its slices, its rows and its columns."""
+        arrays: dict[str, Any] = {"pixels": self.pixels, "mask": self.mask, "regions": self.regions}
+        turned = {name: array._replace(order=order) for name, array in arrays.items() if array is not None}
+        return self._replace(**turned).within_volume([self.volume_axes[axis] for axis in order])
+
     def channel(self, index: int) -> ImageStack:
         pixels = self.pixels
         if isinstance(pixels, LazyArray):
             return self._replace(pixels=pixels._replace(merge_channels=itemgetter((..., index))))
-        return self._replace(pixels=pixels[..., index])
+        return self._replace(pixels=cast(NDArray[Any], pixels)[..., index])
 
     def with_channels_merged(
         self, merge: Callable[[NDArray[Any]], NDArray[Any]], dtype: np.dtype[Any], merged_format: Format
     ) -> ImageStack:
         """With one value for each pixel: `merge` turns an array of shape (..., C) into one of this dtype."""
-        pixels = self.pixels
+        pixels = cast(NDArray[Any] | LazyArray, self.pixels)
         if not isinstance(pixels, LazyArray):
             count, height, width = pixels.shape[:3]
             if count > 1 or (max(height, width) <= PIECE and self.rows is None):
@@ -159,6 +209,7 @@ class ImageStack(NamedTuple):
             self.columns and self.columns.sampled(left, step),
             None if self.regions is None else part_of(self.regions, rows, columns),
             self.region_ids,
+            self.slices,
         )
 
     def loaded(self, halo: Halo) -> ImageStack:

@@ -8,6 +8,9 @@ from libc.string cimport memcpy
 
 from fastlbp._core.platform.machine cimport for_each
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
+
 ctypedef fused item:
     uint8_t
     uint16_t
@@ -61,6 +64,9 @@ cdef void turn_matrix(const item* source, char* target, Matrices m) noexcept nog
     for top from 0 <= top < m.height by band:
         for x from 0 <= x < m.width by side:
             column = min(x, m.width - side)
+            for y in range(side):  # the processor cannot foresee so many rows at once
+                prefetch(target + (x + 2 * side + y) * m.target_row_step + (top + band) * sizeof(item) - 1)
+                prefetch(<const char*>(source + x - x % band) + (top + band + x % band + y) * m.source_row_step)
             for y from top <= y < min(top + band, m.height) by side:
                 row = min(y, m.height - side)
                 turn_square(<const item*>(<const char*>source + row * m.source_row_step) + column, m.source_row_step,

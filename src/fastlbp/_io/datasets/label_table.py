@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from unicodedata import normalize
 
-from fastlbp._io.datasets.paths import has_image_suffix, read_text, resolve
+from fastlbp._io.datasets.paths import has_image_suffix, is_one_input, read_text, resolve
 
 _NAMES = {  # In order of preference, in lower case and without separators.
     "path": ("path", "filepath", "imagepath", "filename", "file", "image"),
@@ -164,8 +164,14 @@ def _rows(table: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str
         raise ValueError(f"{table}, line {line}: {error}") from error
 
 
+def _exists(folder: str, cell: str) -> bool:
+    """Tell whether a cell names a file, or a folder that is one volume."""
+    path = resolve(folder, cell)
+    return os.path.isfile(path) or (bool(cell) and os.path.isdir(path) and is_one_input(path, volumes=True))
+
+
 def _names_image(table: str, cell: str) -> bool:
-    return has_image_suffix(cell) or os.path.isfile(resolve(os.path.dirname(table), cell))
+    return has_image_suffix(cell) or _exists(os.path.dirname(table), cell)
 
 
 def _find_data(table: str, text: str) -> tuple[int, str]:
@@ -176,7 +182,7 @@ def _find_data(table: str, text: str) -> tuple[int, str]:
         for delimiter in _DELIMITERS:
             for _, cells in _rows(table, line, delimiter):
                 for cell in cells:
-                    exists = os.path.isfile(resolve(folder, cell))
+                    exists = _exists(folder, cell)
                     if exists or has_image_suffix(cell):
                         candidates.append((exists, len(cells), delimiter))
         if candidates:

@@ -87,7 +87,9 @@ class Dataset:
         )
 
 
-def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = None) -> Dataset:
+def load_dataset(
+    path: str | os.PathLike[str], *, problem: str | int | None = None, volumes: bool = False
+) -> Dataset:
     """List the files and classes of a data set. No image is decoded.
 
     Parameters
@@ -97,6 +99,8 @@ def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = No
         file of paths (relative to it), labels and optionally ``train`` or ``test``; or an Outex suite.
     problem : str or int, optional
         The problem of an Outex suite, such as ``"000"`` or 0. By default, the first that exists.
+    volumes : bool
+        The class folders hold videos, volumes or DICOM series, as for `find_images`. A CSV file may always list them.
 
     Returns
     -------
@@ -116,7 +120,7 @@ def load_dataset(path: str | os.PathLike[str], *, problem: str | int | None = No
             f"{path} is one image; a data set is a folder per class, a CSV file or an Outex suite"
         )
     else:
-        rows = _read_folders(path) if os.path.isdir(path) else read_label_table(path)
+        rows = _read_folders(path, volumes) if os.path.isdir(path) else read_label_table(path)
     paths, labels, is_train, groups, masks = zip(*rows, strict=True)
     _warn_of_lookalikes(path, labels)
     split = None if is_train[0] is None else np.array(is_train, bool)
@@ -142,12 +146,15 @@ def _warn_of_lookalikes(source: str, labels: tuple[str, ...]) -> None:
             )
 
 
-def _warn_of_left_out(root: str, used: list[str]) -> None:
+def _warn_of_left_out(root: str, used: list[str], volumes: bool) -> None:
     """Count the images in `root` that lie outside the folders that are `used`."""
     left_out = [
-        image for _, folder in _subfolders(root) if folder not in used for image in images_under(folder)
+        image
+        for _, folder in _subfolders(root)
+        if folder not in used
+        for image in images_under(folder, volumes=volumes)
     ]
-    left_out += images_under(root, recursive=False)
+    left_out += images_under(root, recursive=False, volumes=volumes)
     if left_out:
         warnings.warn(
             f"{root}: left out {len(left_out)} images that are in no class folder of the data set, "
@@ -156,18 +163,18 @@ def _warn_of_left_out(root: str, used: list[str]) -> None:
         )
 
 
-def _read_folders(root: str) -> list[Row]:
+def _read_folders(root: str, volumes: bool) -> list[Row]:
     parts = {name.lower(): folder for name, folder in _subfolders(root) if name.lower() in _SPLIT_FOLDERS}
     train, test = (
         [parts[name] for name in (word, f"{word}ing") if name in parts] for word in ("train", "test")
     )
     if len(train) == len(test) == 1:
-        _warn_of_left_out(root, train + test)
-        return _read_classes(train[0], True) + _read_classes(test[0], False)
+        _warn_of_left_out(root, train + test, volumes)
+        return _read_classes(train[0], True, volumes) + _read_classes(test[0], False, volumes)
     for folder in parts.values():
         if _subfolders(folder):  # Otherwise it is a class that happens to have this name.
             raise ValueError(f"{root} needs both train and test folders for a split; or load {folder} itself")
-    rows = _read_classes(root, None)
+    rows = _read_classes(root, None, volumes)
     tables = sorted(
         name for name in os.listdir(root) if name.lower().endswith(".csv") and not is_litter(name)
     )
@@ -180,14 +187,18 @@ def _read_folders(root: str) -> list[Row]:
     return rows
 
 
-def _read_classes(root: str, is_train: bool | None) -> list[Row]:
-    rows = [Row(path, name, is_train) for name, folder in _subfolders(root) for path in images_under(folder)]
+def _read_classes(root: str, is_train: bool | None, volumes: bool) -> list[Row]:
+    rows = [
+        Row(path, name, is_train)
+        for name, folder in _subfolders(root)
+        for path in images_under(folder, volumes=volumes)
+    ]
     if not rows:
         raise ValueError(
             f"{root} has no class folders with images; a data set is a folder with a folder per class, "
             "a CSV file of paths and labels, or an Outex suite"
         )
-    _warn_of_left_out(root, [folder for _, folder in _subfolders(root)])
+    _warn_of_left_out(root, [folder for _, folder in _subfolders(root)], volumes)
     return rows
 
 

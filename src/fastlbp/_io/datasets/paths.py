@@ -10,29 +10,24 @@ from unicodedata import normalize
 import numpy as np
 
 from fastlbp._io.images.pieces import is_zarr
+from fastlbp._io.output.feature_formats import is_feature_npy
+from fastlbp._io.volumes.reading import VOLUME_SUFFIXES, is_series
 
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".gif", ".webp", ".ras", ".sun"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".tif", ".tiff", ".btf", ".svs", ".npy", ".zarr"),
 )
 _UNREAD_SUFFIXES = (
-    ".avif",
-    ".heic",
-    ".heif",
-    ".jp2",
-    ".jxl",
-    ".dcm",
-    ".tga",
-    ".exr",
-    ".ndpi",
-    ".czi",
-    ".nd2",
+    *(".avif", ".heic", ".heif", ".jp2", ".jxl", ".tga", ".exr"),
+    *(".dcm", ".ndpi", ".czi", ".nd2"),
 )
 _LIST_SUFFIXES = (".txt", ".lst")
 _LITTER_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
-def find_images(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[str]:
+def find_images(
+    sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], *, volumes: bool = False
+) -> list[str]:
     """List the image files that `sources` stand for, in the order given.
 
     Parameters
@@ -40,6 +35,8 @@ def find_images(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str
     sources : path-like or iterable of path-like
         Each is a file, a folder (searched recursively, in order of name), a glob (``**`` spans folders)
         or a .txt or .lst file with one path a line, relative to that file.
+    volumes : bool
+        Look for what `read_volume` reads instead. A folder that holds DICOM files is then one volume.
 
     Returns
     -------
@@ -53,15 +50,16 @@ def find_images(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str
     """
     found: list[str] = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        found += _expand(os.fspath(source))
+        found += _expand(os.fspath(source), volumes)
     return found
 
 
-def _expand(source: str) -> list[str]:
-    if os.path.isdir(source) and not is_zarr(source):
-        found, problem = list(images_under(source)), f"has no files ending in {', '.join(IMAGE_SUFFIXES)}"
+def _expand(source: str, volumes: bool) -> list[str]:
+    if os.path.isdir(source) and not is_one_input(source, volumes):
+        found = list(images_under(source, volumes=volumes))
+        problem = f"has no files ending in {', '.join(VOLUME_SUFFIXES if volumes else IMAGE_SUFFIXES)}"
     elif _is_pattern(source) and not os.path.lexists(source):
-        found, problem = list(dict.fromkeys(_matches(source))), "matches no image file"
+        found, problem = list(dict.fromkeys(_matches(source, volumes))), "matches no image file"
     elif source.lower().endswith(_LIST_SUFFIXES):
         folder = os.path.dirname(source)
         # Windows Explorer's "Copy as path" adds the quotes.
@@ -74,9 +72,19 @@ def _expand(source: str) -> list[str]:
     return found
 
 
-def has_image_suffix(name: str) -> bool:
-    """Tell whether `name` ends as an image file does, in any letter case."""
-    return name.lower().endswith(IMAGE_SUFFIXES)
+def has_image_suffix(name: str, volumes: bool | None = None) -> bool:
+    """Tell whether `name` ends as an image's file does, or a volume's, or by default either, in any letter case."""
+    suffixes = {False: IMAGE_SUFFIXES, True: VOLUME_SUFFIXES, None: IMAGE_SUFFIXES + VOLUME_SUFFIXES}
+    return name.lower().endswith(suffixes[volumes])
+
+
+def is_one_input(folder: str, volumes: bool) -> bool:
+    """Tell whether a folder is itself one image or volume, and so is not to be searched."""
+    if is_zarr(folder) or not volumes:
+        return is_zarr(folder)
+    # A patient's folder may hold a report or outlines in DICOM, beside the folders of its series.
+    _, subfolders, _ = next(os.walk(folder), (folder, [], []))
+    return all(map(is_litter, subfolders)) and is_series(folder)
 
 
 def is_litter(name: str) -> bool:
@@ -84,7 +92,9 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name in _LITTER_FOLDERS
 
 
-def images_under(folder: str, ancestors: tuple[str, ...] = (), *, recursive: bool = True) -> Iterator[str]:
+def images_under(
+    folder: str, ancestors: tuple[str, ...] = (), *, recursive: bool = True, volumes: bool = False
+) -> Iterator[str]:
     """Yield the images below `folder` in order of name. Links are followed, but not in circles."""
     real = os.path.realpath(folder)
     if real in ancestors:
@@ -102,9 +112,9 @@ def images_under(folder: str, ancestors: tuple[str, ...] = (), *, recursive: boo
             stacklevel=2,
         )
     for path, is_folder in children:
-        if is_folder and not is_zarr(path):
-            yield from images_under(path, (*ancestors, real)) if recursive else ()
-        elif is_folder or (has_image_suffix(path) and path not in arrays):
+        if is_folder and not is_one_input(path, volumes):
+            yield from images_under(path, (*ancestors, real), volumes=volumes) if recursive else ()
+        elif is_folder or (has_image_suffix(path, volumes) and path not in arrays):
             yield path
 
 
@@ -114,10 +124,12 @@ def _feature_files(children: list[tuple[str, bool]]) -> set[str]:
 
 
 def _is_feature_matrix(path: str) -> bool:
-    """Tell a matrix of histograms from an image: it is float32, and all its rows have one whole sum."""
+    """Tell a matrix of histograms from an image: we wrote it, or it is float32 and all its rows have one whole sum."""
     if not path.lower().endswith(".npy"):
         return False
     try:
+        if is_feature_npy(path):
+            return True
         array = np.load(path, mmap_mode="r")
     except (OSError, ValueError, EOFError):
         return False  # Reading it as an image will say what is wrong.
@@ -135,7 +147,7 @@ def _is_pattern(text: str) -> bool:
     return "*" in text or "?" in text or "[" in text
 
 
-def _matches(pattern: str) -> Iterator[str]:
+def _matches(pattern: str, volumes: bool) -> Iterator[str]:
     # Leading folders that exist are meant literally, even with brackets in their names.
     root = os.path.dirname(pattern)
     while _is_pattern(root) and not os.path.isdir(root):
@@ -147,8 +159,8 @@ def _matches(pattern: str) -> Iterator[str]:
         if not _LITTER_FOLDERS.isdisjoint(parts):
             continue
         if os.path.isdir(path):
-            yield from [path] if is_zarr(path) else images_under(path)
-        elif names_its_suffix or (has_image_suffix(path) and not _is_feature_matrix(path)):
+            yield from [path] if is_one_input(path, volumes) else images_under(path, volumes=volumes)
+        elif names_its_suffix or (has_image_suffix(path, volumes) and not _is_feature_matrix(path)):
             yield path
 
 

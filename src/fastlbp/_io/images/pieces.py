@@ -65,15 +65,21 @@ def is_zarr(path: str) -> bool:
     return any(os.path.isfile(os.path.join(path, name)) for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
+def ome_multiscale(path: str) -> Any:
+    """Return what an OME-Zarr image says of its axes and levels, or None for any other file or folder."""
+    if not os.path.isdir(path):
+        return None
+    attributes = require("zarr", "tiff", "a zarr array").open(path, mode="r").attrs
+    return next(iter(attributes.get("ome", attributes).get("multiscales") or ()), None)
+
+
 def open_array(path: str, colour: bool, page: int | None = None, level: int = 0) -> PiecewiseImage:
     """Open a .npy file or a zarr array of shape (H, W) or (H, W, C), or an OME-Zarr image."""
-    if os.path.isdir(path):
-        attributes = require("zarr", "tiff", "a zarr array").open(path, mode="r").attrs
-        if multiscales := attributes.get("ome", attributes).get("multiscales"):
-            return _open_ome_zarr(path, multiscales[0], colour, page, level)
+    if about := ome_multiscale(path):
+        return _open_ome_zarr(path, about, colour, page, level)
     choose_page(page, 1)
     choose_level(level, 1)
-    array = _stored_array(path)
+    array = stored_array(path)
     if array.ndim not in (2, 3) or 0 in array.shape or np.dtype(array.dtype).kind not in "buif":
         raise ValueError(
             "an image is a non-empty (H, W) or (H, W, C) array of booleans, integers or floats, "
@@ -88,7 +94,7 @@ def open_array(path: str, colour: bool, page: int | None = None, level: int = 0)
 def _open_ome_zarr(path: str, about: Any, colour: bool, page: int | None, level: int) -> PiecewiseImage:
     """Pages run over time and depth, and over the channels too unless `colour` keeps those together."""
     folder = os.path.join(path, about["datasets"][choose_level(level, len(about["datasets"]))]["path"])
-    shape = _stored_array(folder).shape
+    shape = stored_array(folder).shape
     axes = [(axis if isinstance(axis, str) else axis["name"]).lower() for axis in about.get("axes", "tczyx")]
     if len(axes) != len(shape) or axes[-2:] != ["y", "x"]:
         raise ValueError(f"its axes {axes} must match its shape {shape} and end in y and x")
@@ -103,11 +109,12 @@ def _open_ome_zarr(path: str, about: Any, colour: bool, page: int | None, level:
 
 
 def _read_plane(path: str, plane: tuple[Any, ...], colour: bool, rows: slice, columns: slice) -> NDArray[Any]:
-    pixels = _stored_array(path)[(*plane, rows, columns)]
+    pixels = stored_array(path)[(*plane, rows, columns)]
     return finish(np.moveaxis(pixels, 0, -1) if pixels.ndim == 3 else pixels, colour)
 
 
-def _stored_array(path: str) -> Any:
+def stored_array(path: str) -> Any:
+    """Open a .npy file or a zarr array, reading none of it yet."""
     if not os.path.isdir(path):
         return np.load(path, mmap_mode="r")
     array = require("zarr", "tiff", "a zarr array").open(path, mode="r")
@@ -117,4 +124,4 @@ def _stored_array(path: str) -> Any:
 
 
 def _read_array(path: str, colour: bool, rows: slice, columns: slice) -> NDArray[Any]:
-    return finish(np.array(_stored_array(path)[rows, columns]), colour)
+    return finish(np.array(stored_array(path)[rows, columns]), colour)

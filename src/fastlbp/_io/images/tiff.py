@@ -70,6 +70,7 @@ def _open_with_pillow(
     file: BinaryIO, colour: bool, page: int | None
 ) -> tuple[TiffImageFile, np.dtype[Any]] | None:
     """Return a page and the dtype of its samples, or None if only tifffile can read it rightly."""
+    from PIL.Image import DecompressionBombError, DecompressionBombWarning
     from PIL.TiffImagePlugin import TiffImageFile
 
     if file.read(4) == b"MM\0+":  # Pillow takes a big-endian BigTIFF for a damaged file, and warns.
@@ -80,6 +81,8 @@ def _open_with_pillow(
         directories = [_pillow_directory(image, index) for index in range(image.n_frames)]
     except (SyntaxError, OSError, ValueError, TypeError, EOFError, KeyError, struct.error):
         return None  # Pillow does not know this layout; tifffile does, or says what is wrong.
+    except (DecompressionBombError, DecompressionBombWarning):
+        return None  # Our own limit is higher.
     description = str(directories[0].description)
     if colour and len(directories) > 1 and ("\nchannels=" in description or "<OME" in description):
         return None
@@ -146,7 +149,7 @@ def open_tiff(
     path: str, colour: bool, page: int | None = None, level: int = 0, *, stored: bool = False
 ) -> PiecewiseImage:
     """Open one page through tifffile, decoding nothing yet. `stored` neither inverts it nor applies a palette."""
-    with _opened(path) as tiff:
+    with opened_tiff(path) as tiff:
         addresses = locate(tiff, colour, page, level)
         first = page_at(tiff, addresses[0])
         mask = mask_of(tiff, addresses[0])
@@ -164,7 +167,7 @@ def open_tiff_overlay(path: str, file: BinaryIO, labels: bool) -> PiecewiseImage
 
     if not has_tiff_extra() and (found := _open_with_pillow(file, True, None)):
         return found[0]
-    with _opened(path) as tiff:
+    with opened_tiff(path) as tiff:
         address = locate(tiff, True, None, 0)[0]
         page = page_at(tiff, address)
         refuse_lossy_tiff(page.compression)
@@ -184,12 +187,12 @@ def refuse_lossy_tiff(compression: int) -> None:
 
 def largest_segment(path: str) -> int:
     """Return the most pixels that have to be decoded to get at one."""
-    with _opened(path) as tiff:
+    with opened_tiff(path) as tiff:
         return max((1 if p.is_final else int(np.prod(_segment_size(p))) for p in tiff.pages), default=0)
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[Any]:
+def opened_tiff(path: str) -> Iterator[Any]:
     purpose = "a TIFF that Pillow cannot read whole (deep colour, many bands, very large or damaged)"
     require("imagecodecs", "tiff", purpose)
     tifffile = require("tifffile", "tiff", purpose)
@@ -217,17 +220,17 @@ def _read_piece(
     rows: slice,
     columns: slice,
 ) -> NDArray[Any]:
-    with _opened(path) as tiff:
-        parts = [_read_page(page_at(tiff, address), colour, stored, rows, columns) for address in addresses]
+    with opened_tiff(path) as tiff:
+        parts = [read_page(page_at(tiff, address), colour, stored, rows, columns) for address in addresses]
         if mask is not None:
-            hidden = _read_page(page_at(tiff, mask), True, True, rows, columns) == 0
+            hidden = read_page(page_at(tiff, mask), True, True, rows, columns) == 0
             if hidden.any():
                 parts = [with_missing(np.asarray(part), np.ma.getmaskarray(part) | hidden) for part in parts]
     join = np.concatenate if all(missing_in(part) is None for part in parts) else np.ma.concatenate
     return finish(parts[0] if len(parts) == 1 else join(parts, axis=2), colour)
 
 
-def _read_page(page: Any, colour: bool, stored: bool, rows: slice, columns: slice) -> NDArray[Any]:
+def read_page(page: Any, colour: bool, stored: bool, rows: slice, columns: slice) -> NDArray[Any]:
     if page.imagedepth > 1:
         raise ValueError(f"it is a volume of {page.imagedepth} slices; save each as a page or a file")
     if page.dtype is None or page.dtype.kind not in "buif":

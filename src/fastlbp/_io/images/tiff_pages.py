@@ -38,16 +38,21 @@ class Directory(NamedTuple):
         return may_be_level and self.width < base.width and skew <= base.height + base.width
 
 
+def page_directories(directories: list[Directory]) -> list[int]:
+    """Return the directories that are pages. Levels, thumbnails and masks are not."""
+    pages = [i for i, d in enumerate(directories) if not d.subfile_type & (_PREVIEW | _MASK)] or [0]
+    return [i for i in pages if not directories[i].is_level_of(directories[pages[0]])]
+
+
 def choose_directory(directories: list[Directory], page: int | None) -> int:
-    """Return the directory of a page. Levels, thumbnails and masks are not pages."""
+    """Return the directory of a page."""
     stack = _STACK.match(str(directories[0].description))
     if stack and (count := int(stack[1] or stack[2])) > len(directories) and page != 0:
         raise ValueError(
             f"it is a stack of {count} pages in one directory, of which only page=0 (--page 0) can be read; "
             "save each as a file"
         )
-    pages = [i for i, d in enumerate(directories) if not d.subfile_type & (_PREVIEW | _MASK)] or [0]
-    pages = [i for i in pages if not directories[i].is_level_of(directories[pages[0]])]
+    pages = page_directories(directories)
     return pages[choose_page(page, len(pages))]
 
 

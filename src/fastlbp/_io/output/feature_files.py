@@ -41,8 +41,8 @@ class FeatureWriter:
         argument, or the size or modification time of an image, has changed.
     settings : mapping, optional
         Whatever else the features depend on, as JSON can hold it.
-    boxes : array_like of int, shape (rows, 4), optional
-        Top, left, bottom and right, if the rows are windows.
+    boxes : array_like of int, shape (rows, 4) or (rows, 6), optional
+        As `window_boxes` gives them, if the rows are windows.
     regions : array_like of int, shape (rows,), optional
         The label of each row, if the rows are regions.
     masks : sequence of str or None, optional
@@ -81,20 +81,22 @@ class FeatureWriter:
             raise ValueError("names must name at least one feature, got none")
         if boxes is not None:
             boxes = np.ascontiguousarray(boxes, np.int64)
-            if boxes.shape != (len(paths), 4):
-                raise ValueError(f"boxes must have shape ({len(paths)}, 4), got {boxes.shape}")
+            if boxes.shape not in ((len(paths), 4), (len(paths), 6)):
+                raise ValueError(
+                    f"boxes must have shape ({len(paths)}, 4), or 6 columns for volumes, got {boxes.shape}"
+                )
         if regions is not None:
             regions = np.ascontiguousarray(regions, np.int64)
             if regions.shape != (len(paths),):
                 raise ValueError(f"regions must have shape ({len(paths)},), got {regions.shape}")
         descriptor_json, settings_json = (json.dumps(part, sort_keys=True) for part in (descriptor, settings))
         identity = {
-            "input files": _digest(_file_states(paths)),
+            "input files": digest_of_files(paths),
             "descriptor": _digest([json.dumps([descriptor_json, list(names)]).encode()]),
             "settings": _digest([settings_json.encode()]),
             "windows": _digest([] if boxes is None else [boxes.data]),
             "regions": _digest([] if regions is None else [regions.data]),
-            "masks": _digest(_file_states([mask or "" for mask in masks])),
+            "masks": digest_of_files(masks),
         }
         self._journal = Journal(self._path + ".journal", len(names), identity, resume)
         self._table = Table(
@@ -150,7 +152,12 @@ class FeatureWriter:
                 self._write(self._path, self._table)
                 published = True
         finally:
-            self._journal.close(remove=published or self._discarded or stored == 0)
+            self._journal.close(remove=published or self._discarded or self._journal.is_empty)
+
+
+def digest_of_files(paths: Sequence[str | None]) -> str:
+    """It changes if any of the files does."""
+    return _digest(_file_states([path or "" for path in paths]))
 
 
 def _file_states(paths: Sequence[str]) -> Iterator[bytes]:
@@ -192,8 +199,8 @@ class Features:
     ok : ndarray of bool, shape (rows,)
         False where the image was unreadable and the row is NaN.
     descriptor : dict or None
-    boxes : ndarray of int64, shape (rows, 4), or None
-        Top, left, bottom and right, if the rows are windows.
+    boxes : ndarray of int64, shape (rows, 4) or (rows, 6), or None
+        If the rows are windows: top, left, bottom and right, or front, top, left, back, bottom and right in a volume.
     counts : ndarray of int64, shape (rows,), or None
         How many pixels each row describes, if the file says.
     regions : ndarray of int64, shape (rows,), or None

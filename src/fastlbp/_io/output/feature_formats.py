@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 KIND = "features"
 VERSION = 1
-_BOX_COLUMNS = ["top", "left", "bottom", "right"]
+BOX_COLUMNS = {4: ["top", "left", "bottom", "right"], 6: ["front", "top", "left", "back", "bottom", "right"]}
+"""The names of a window's sides, by their number."""
 
 # A .npy file has no place to say that it holds features and not an image. But its header may be padded with
 # any number of spaces, so ours has a length that NumPy gives to no matrix. The data stays aligned to 64 bytes.
@@ -68,7 +69,7 @@ class Table:
     def integer_columns(self, counts: bool) -> list[str]:
         """Return the names of the columns for the box, the region and the count, where there are any."""
         return (
-            _BOX_COLUMNS * (self.boxes is not None)
+            ([] if self.boxes is None else BOX_COLUMNS[self.boxes.shape[1]])
             + ["region"] * (self.regions is not None)
             + ["count"] * counts
         )

@@ -72,6 +72,11 @@ class Journal:
                 self._file.close()
             raise
 
+    @property
+    def is_empty(self) -> bool:
+        """Judged by the file, since an interruption can come between writing rows and counting them."""
+        return os.fstat(self._file.fileno()).st_size <= self._start
+
     def append(self, features: NDArray[Any], ok: NDArray[np.bool_], counts: NDArray[Any] | None) -> None:
         """Store the next rows. Those that are not `ok` become NaN."""
         records = self._records(features, ok, counts)

@@ -1,0 +1,1 @@
+"""Volumes and videos in files: arrays, TIFF stacks, medical formats and video."""
