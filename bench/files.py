@@ -12,9 +12,7 @@ from skimage import data
 
 import fastlbp as fl
 from bench.inputs import crops, write_files
-from bench.timing import Call
-
-Row = tuple[str, str, Call, Call, float, float]  # the fields of bench.headline.Race
+from bench.race import Race
 
 
 def _colour_crops(count: int, side: int) -> NDArray[np.uint8]:
@@ -29,17 +27,11 @@ def _read_with_opencv(paths: list[str]) -> None:
         cv2.imread(path, cv2.IMREAD_UNCHANGED)
 
 
-def races(scratch: Path) -> Iterator[Row]:
+def races(scratch: Path) -> Iterator[Race]:
     for suffix, (side, count), (colours, cut) in product(
         (".png", ".jpg"), ((128, 500), (512, 50)), (("grey", crops), ("colour", _colour_crops))
     ):
         paths = write_files(scratch / f"{side}-{colours}{suffix}", cut(count, side), suffix)
         ours, theirs = partial(fl.extract, paths, fl.LBP(), threads=1), partial(_read_with_opencv, paths)
-        yield (
-            f"{side}² {colours} {suffix} files to (8,1) features",
-            "OpenCV's `imread` alone",
-            ours,
-            theirs,
-            0.8,
-            1.2,
-        )
+        work = f"{side}² {colours} {suffix} files to (8, 1) features"
+        yield Race(work, "OpenCV's `imread` alone", ours, theirs, 0.8, 1.2)

@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
 from skimage.feature import local_binary_pattern
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 import fastlbp as fl
 import fastlbp.skimage
-from bench import classifier, search
-from bench.inputs import RINGS, crops, photo, texture_features, write_files
+from bench import classifier, files, search, volumes
+from bench.inputs import RINGS, crops, photo, texture_features
 from bench.race import Race, their_map, three_maps, vector_race
 from bench.timing import Call, best_seconds, duration, table_head, table_row
 
@@ -149,16 +147,7 @@ def _matching_races() -> Iterator[Race]:
     )  # fmt: skip
 
 
-def _decode(paths: list[str], threads: int) -> list[list[tuple[int, ...]]]:
-    def decode(path: str) -> tuple[int, ...]:
-        with Image.open(path) as image:
-            return np.asarray(image).shape
-
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda first: [decode(path) for path in paths[first::threads]], range(threads)))
-
-
-def _batch_races(scratch: Path) -> Iterator[Race]:
+def _batch_races() -> Iterator[Race]:
     stack, three = crops(64, 128), sum(fl.LBP(*ring) for ring in RINGS)
     loop = _each(their_map, [(image, *ring) for image in stack for ring in RINGS])
     yield vector_race(
@@ -184,16 +173,6 @@ def _batch_races(scratch: Path) -> Iterator[Race]:
             1.7,
             1.95,
         )
-    for suffix in (".png", ".jpg"):
-        for side, count in [(128, 1000), (512, 200)]:
-            paths = write_files(scratch / f"{side}{suffix}", crops(count, side), suffix)
-            for threads in (1, 2):
-                calls = (
-                    partial(fl.extract, paths, fl.LBP(), threads=threads),
-                    partial(_decode, paths, threads),
-                )
-                work = f"{side}² {suffix} files to features, threads={threads}"
-                yield Race(work, "Pillow's decoding to arrays", *calls, 0.8, 0.95)
 
 
 def races(scratch: Path) -> Iterator[Race]:
@@ -202,9 +181,11 @@ def races(scratch: Path) -> Iterator[Race]:
     yield from _ring_races()
     yield from _grid_races()
     yield from _family_races()
+    yield from volumes.races()
     yield from _matching_races()
     yield from search.races()
-    yield from _batch_races(scratch)
+    yield from _batch_races()
+    yield from files.races(scratch)
 
 
 def print_table(scratch: Path, only: str) -> dict[str, float]:
@@ -215,16 +196,7 @@ def print_table(scratch: Path, only: str) -> dict[str, float]:
         if only in race.work:
             ours, theirs = best_seconds(race.ours, race.theirs, budget=0.3)
             ratios[race.work] = ratio = theirs / ours
-            shown = (f"{ratio:.0f}×" if ratio >= 20 else f"{ratio:.3g}×") + (
-                " (short)" if ratio < race.floor else ""
-            )
-            table_row(
-                race.work,
-                race.baseline,
-                duration(ours),
-                duration(theirs),
-                shown,
-                f"{race.floor:.3g}",
-                f"{race.goal:.3g}",
-            )
+            shown = (f"{ratio:.0f}×" if ratio >= 20 else f"{ratio:.3g}×") + "†" * (ratio < race.floor)
+            targets = f"{race.floor:.3g}", f"{race.goal:.3g}"
+            table_row(race.work, race.baseline, duration(ours), duration(theirs), shown, *targets)
     return ratios

@@ -23,13 +23,8 @@ def best_seconds(*calls: Call, budget: float = 0.1, rounds: int = 3) -> list[flo
 
 
 def duration(seconds: float) -> str:
-    value, unit = (
-        (seconds, "s")
-        if seconds >= 1
-        else (seconds * 1e3, "ms")
-        if seconds >= 1e-3
-        else (seconds * 1e6, "µs")
-    )
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    value = seconds * scale
     return f"{value:.3g} {unit}" if value < 999.5 else f"{value:.0f} {unit}"
 
 

@@ -100,9 +100,6 @@ def _print_traffic(table: Path) -> None:
 
 
 def main() -> None:
-    for race in races():
-        ours, theirs = best_seconds(race.ours, race.theirs, budget=0.3)
-        print(f"{race.work}: {duration(ours)}, {theirs / ours:.0f} times as fast as {race.baseline}\n")
     _print_planes()
     print()
     with tempfile.TemporaryDirectory() as scratch:
