@@ -1,7 +1,7 @@
 project(
   'fastlbp',
   'c', 'cython',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'MIT',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=gnu11'],
@@ -21,14 +21,17 @@ niceties = cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math', '
 add_project_arguments(exactness + niceties, language: 'c')
 
 package = 'src/fastlbp'
-modules = ['_core/kernels/definitions', '_core/platform/machine', '_core/run/binding', '_core/run/driver', '_core/run/search', '_core/run/transpose', 'capi']
+modules = [
+  '_core/kernels/definitions', '_core/platform/machine', '_core/run/binding', '_core/run/driver', '_core/run/grey',
+  '_core/run/search', '_core/run/totals', '_core/run/transpose', 'capi',
+]
 headers = []
 foreach folder, names : {
   'platform': ['machine'],
-  'run': ['driver', 'job', 'spans', 'tiles'],
+  'run': ['driver', 'job', 'spans', 'tiles', 'views'],
   'kernels': [
     'byte_labels', 'compare', 'comparison', 'contrast', 'definitions', 'extended', 'grid', 'labels', 'levels',
-    'load', 'mbp', 'measures', 'median', 'nearby', 'packing', 'ring', 'rounded', 'sinks', 'tile', 'vector',
+    'load', 'luma', 'mbp', 'measures', 'median', 'nearby', 'packing', 'ring', 'rounded', 'sinks', 'tile', 'vector',
   ],
 }
   foreach name : names

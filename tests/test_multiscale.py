@@ -37,14 +37,25 @@ def test_the_checksums_of_the_camera_photograph():
 )
 def test_it_equals_the_plain_reference(height, width, dtype, levels, masked):
     rng = np.random.default_rng(height * width)
+    levels = min(levels, 256) if dtype == "f4" else levels  # which float32 smooths without rounding
     image = rng.integers(0, levels, (height, width)).astype(dtype)
     mask = rng.random(image.shape) < 0.6 if masked else None
     assert_array_equal(counts(image, mask=mask), reference.multiscale(image, mask))
 
 
 @pytest.mark.kernels
-def test_black_and_white_do_not_overflow():
-    image = np.kron(np.random.default_rng(0).integers(0, 2, (4, 5)), np.full((30, 30), 255)).astype(np.uint8)
+@pytest.mark.parametrize(
+    "ends",
+    [
+        np.uint8([0, 255]),
+        np.uint16([0, 65535]),
+        np.int16([-32768, 32767]),
+        np.float32([-(2.0**127), 2.0**127]),
+    ],
+)
+def test_black_and_white_do_not_overflow(ends):
+    image = ends[np.kron(np.random.default_rng(0).integers(0, 2, (4, 5)), np.ones((30, 30), int))]
+    image[:30] = ends[np.random.default_rng(0).integers(0, 2, (30, 150))]
     assert_array_equal(counts(image), reference.multiscale(image))
 
 
@@ -54,6 +65,13 @@ def test_turns_and_mirrors_change_nothing(scale):
     image = PHOTO * scale
     for changed in (np.rot90(image), np.rot90(image, 2), image.T, image[::-1], image[:, ::-1]):
         assert_array_equal(counts(changed), counts(image))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_flat_image_of_floats_keeps_its_ties(dtype):
+    for value in np.random.default_rng(0).random(20):
+        assert_array_equal(counts(np.full((3, 3), value, dtype)), counts(np.zeros((3, 3), np.uint8)))
 
 
 def test_a_constant_changes_nothing():

@@ -7,7 +7,15 @@ from numpy.typing import NDArray
 
 from fastlbp._core.kernels.definitions import WORK_BYTES, Border, PixelType, PlaneType
 from fastlbp._core.plan.graph import FLOATING, Plane, Reduction, Statistic
-from fastlbp._core.plan.rings import GridRing, Ring, east_column, is_on_grid, nearby_factor, neighbour_table
+from fastlbp._core.plan.rings import (
+    GridRing,
+    Ring,
+    east_column,
+    is_on_grid,
+    nearby_factor,
+    neighbour_table,
+    weighs_centre,
+)
 from fastlbp._core.run.stacks import Floats, Reach
 
 BORDERS = tuple(border.name.lower() for border in Border)
@@ -63,8 +71,9 @@ def ring_variance(image: Plane, ring: Ring) -> Plane:
     """VAR: the variance of the ring's samples."""
     codes = signs(image, ring)
     return Plane.of(
-        "read_variance", codes, east_column=east_column(ring), work_bytes=codes.work_bytes, cost=codes.cost
-    )
+        "read_variance", codes, east_column=east_column(ring), weighs_centre=weighs_centre(ring),
+        work_bytes=codes.work_bytes, cost=codes.cost,
+    )  # fmt: skip
 
 
 def ring_magnitude(image: Plane, ring: Ring) -> Plane:
@@ -81,13 +90,11 @@ def distant(image: Plane, ring: Ring, threshold: Statistic, side: int) -> Plane:
     )
 
 
-# Smoothed levels, and rings of eight on their pixel grid. These do not take INT16 pixels.
+# Smoothed levels, and rings of eight on their pixel grid.
 
 
 def level_of(image: Plane) -> Plane:
     """The image with room for the fractions that smoothing makes."""
-    if image.pixel_type == PixelType.INT16:
-        raise TypeError("16-bit pixels leave no room for fractions, so load them as FLOAT64")
     return Plane.of("to_level", image)
 
 

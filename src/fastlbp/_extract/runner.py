@@ -99,11 +99,8 @@ class Runner:
     def __init__(
         self, descriptor: Descriptor | str, threads: int | None = None, normalize: bool = True
     ) -> None:
-        self.descriptor, self.threads, self.normalize = (
-            parse_descriptor(descriptor),
-            check_threads(threads),
-            normalize,
-        )
+        self.descriptor = parse_descriptor(descriptor)
+        self.threads, self.normalize = check_threads(threads), normalize
         self.dtype = np.float32 if normalize else np.float64
         self.descriptor.require_fitted()
 
@@ -111,9 +108,8 @@ class Runner:
         """A row for each ROI of each stack. This is the task that the methods below run."""
         rows = stacks[0].roi_count if len(stacks) == 1 else sum(stack.roi_count for stack in stacks)
         features = np.empty((rows, self.descriptor.size), self.dtype)
-        return Measured(
-            features, self.descriptor.measure(stacks, context, features, self.normalize).astype(np.int64)
-        )
+        counts = self.descriptor.measure(stacks, context, features, self.normalize)
+        return Measured(features, counts.astype(np.int64))
 
     # One image
 

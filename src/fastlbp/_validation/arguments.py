@@ -14,7 +14,7 @@ SMALLEST_RADIUS, LARGEST_RADIUS = 0.01, 256  # in pixels
 
 
 def check_int(name: str, value: Any, low: int, high: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if int(value) < low or (high is not None and int(value) > high):
         limits = f"at least {low}" if high is None else f"from {low} to {high}"

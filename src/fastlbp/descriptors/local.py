@@ -19,6 +19,7 @@ from fastlbp._core.plan.rings import Radii, Ring
 from fastlbp._core.plan.schedule import Schedule
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, Halo, ImageStack, Reach
+from fastlbp._core.run.totals import write_features
 from fastlbp._validation.aliases import Border, Radius, Sampling, Spacing
 from fastlbp._validation.arguments import (
     LARGEST_RADIUS,
@@ -101,17 +102,16 @@ def measure_together(
         fewest: Any = None
         for own, out in zip(histograms, outs, strict=True):
             column = 0
-            for _, divisor, arrange in own:
+            for reduction, divisor, arrange in own:
                 totals = next(values)
-                counted, sums = totals[:, :1], totals[:, 1:]
-                sums = arrange(sums) if arrange else sums
-                below = np.maximum(counted, 1.0) if normalize else np.ones(1)
-                if divisor:
-                    scale = next(values)[:, None]
-                    below = below * np.where(scale > 0, scale, np.inf)
-                out[first : first + len(sums), column : (column := column + sums.shape[1])] = sums / below
-                fewest = counted if fewest is None else np.minimum(fewest, counted)
-        counts.append(fewest[:, 0])
+                if arrange:
+                    totals = np.ascontiguousarray(np.hstack([totals[:, :1], arrange(totals[:, 1:])]))
+                rows, width = totals.shape
+                features = out[first : first + rows, column : (column := column + width - 1)]
+                are_counts = reduction.kernel == "count_labels" and not arrange
+                write_features(totals, next(values) if divisor else None, normalize, are_counts, features)
+                fewest = totals[:, 0] if fewest is None else np.minimum(fewest, totals[:, 0])
+        counts.append(fewest)
         first += len(fewest)
     return counts[0] if len(counts) == 1 else np.concatenate(counts)
 

@@ -56,8 +56,8 @@ class MultiScaleLBP(Local, kind="multiscale"):
 
     Nothing depends on the image as a whole, so uneven light hardly moves it, and overlapping windows share their
     work. The image is mirrored at its edges and every pixel is counted, so any size from 1 x 1 works. A quarter
-    turn or a mirror leaves the features exactly as they were. 8-bit images are coded in 16-bit integers, and all
-    others in float64.
+    turn or a mirror leaves the features exactly as they were. Smoothing rounds 8-bit images to a sixteenth of a
+    grey level. Wider integers are coded exactly, and floats in their own precision.
 
     Examples
     --------
@@ -106,9 +106,11 @@ class MultiScaleLBP(Local, kind="multiscale"):
     def measure(
         self, stacks: list[ImageStack], context: RunContext, out: NDArray[Any], normalize: bool
     ) -> Floats:
-        # Smoothing in integers rounds, so the dtype must decide the arithmetic, and not the range of the values.
-        stacks = [
-            stack if stack.pixels.dtype.itemsize == 1 else stack._replace(format=stack.format.as_float64())
-            for stack in stacks
-        ]
-        return super().measure(stacks, context, out, normalize)
+        return super().measure(list(map(_unrounded_unless_bytes, stacks)), context, out, normalize)
+
+
+def _unrounded_unless_bytes(stack: ImageStack) -> ImageStack:
+    """Only the 8-bit kernels round, so the dtype must decide whether they are used, and not the range of the values."""
+    if stack.format.pixel_type != PixelType.UINT8 or stack.pixels.dtype.itemsize == 1:
+        return stack
+    return stack._replace(format=stack.format._replace(pixel_type=PixelType.INT16))

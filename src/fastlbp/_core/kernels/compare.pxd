@@ -102,14 +102,14 @@ cdef inline void search_flat(
     """Improve the shortlists under a metric that has no rolled term."""
     cdef real sums[LANES]
     cdef Py_ssize_t first, query, lane, offset
-    cdef Py_ssize_t always_read = min(<Py_ssize_t>FIRST_CHECK, job.layout.flat_size) * LANES
+    cdef Py_ssize_t usually_read = min(2 * <Py_ssize_t>FIRST_CHECK, job.layout.flat_size) * LANES
     cdef bint may_abandon = job.layout.terms[0].measure != LOG_LIKELIHOOD  # whose summands can be negative
     cdef Shortlist best
     cdef vreal limit, total
     for first from start <= first < stop by LANES:
         # Abandoned panels leave gaps in what is read, which defeat the processor's own prefetching.
         if first + PANELS_AHEAD * LANES < stop:
-            for offset from 0 <= offset < always_read by 64 // sizeof(real):
+            for offset from 0 <= offset < usually_read by 64 // sizeof(real):
                 prefetch(panel_at(job, first + PANELS_AHEAD * LANES) + offset)
         for query in range(first_query, first_query + queries):
             best = shortlist_at(&job.best, query * job.shares + share)

@@ -4,31 +4,31 @@ from libc.stdint cimport int64_t, uint32_t
 from fastlbp._core.kernels.definitions cimport Neighbour
 from fastlbp._core.kernels.ring cimport Block, clear_codes, difference, excess, load_rows, store_codes
 from fastlbp._core.kernels.vector cimport (
-    ROWS, absolute, all_real, cell, cell_pixel, load_cell, load_real, real, set_if_real_ge, single, store_real,
-    to_real, vbits, vcell, vreal,
+    ROWS, WIDE, absolute, all_real, cell, cell_pixel, load_cell, load_real, real, set_if_real_ge, single,
+    store_real, to_real, vbits, vcell, vreal,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, work_of
 
 
 cdef struct Variance:
     int64_t east_column  # of the pixel that weighs most in the first sample
+    int64_t weighs_centre  # the ring is so small that the centre has a share in some samples
 
 
 cdef struct Distant:
     int64_t side  # 1 for samples above the centre, -1 for those below it, and 0 for either
 
 
-cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:
-    """VAR, in two passes over the samples.
-
-    They are measured from a pixel on the east of the ring, not from the centre: a dead centre among
-    bright pixels would leave a float no digits for the ring's own small differences.
-    """
+cdef inline void measure_variance(
+    const Stage* stage, const Tile* tile, const Block* block, bint weighs_centre
+) noexcept nogil:
     cdef vreal* samples = <vreal*>work_of(stage, tile)
+    cdef real* variances = <real*>output_of(stage, tile) + block.at
     cdef const cell* on_ring = block.centre + (<Variance*>stage.parameters).east_column
     cdef const vcell* sums = block.sums
     cdef const Neighbour* ring = block.ring
-    cdef Py_ssize_t points = block.points, pitch = tile.pitch, p
+    cdef Py_ssize_t points = max(block.points, 1)  # loops that are sure to run keep their sums in registers
+    cdef Py_ssize_t pitch = tile.pitch, stride = tile.stride, p
     cdef vreal share = all_real(1.0 / points), sample
     cdef vcell centre[ROWS]
     cdef vcell east[ROWS]
@@ -43,10 +43,15 @@ cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block
         squares[r] = all_real(0)
     for p in range(points):
         n = ring[p]
-        if n.centre_share:
+        if weighs_centre and n.centre_share:
             for r in range(ROWS):
                 sample = excess(&n, sums[p * ROWS + r], centre[r], east[r]) * all_real(n.scale)
                 sample += to_real(cell_pixel(centre[r]) - cell_pixel(east[r])) * all_real(n.centre_share)
+                samples[p * ROWS + r] = sample
+                mean[r] += sample
+        elif not WIDE and n.total == 1 and n.scale == 1:  # one pixel, so there is nothing to weigh
+            for r in range(ROWS):
+                sample = to_real(sums[p * ROWS + r] - cell_pixel(east[r]))
                 samples[p * ROWS + r] = sample
                 mean[r] += sample
         else:
@@ -61,7 +66,19 @@ cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block
             sample = samples[p * ROWS + r] - mean[r]
             squares[r] += sample * sample
     for r in range(ROWS):
-        store_real(<real*>output_of(stage, tile) + block.at + r * tile.stride, squares[r] * share)
+        store_real(variances + r * stride, squares[r] * share)
+
+
+cdef inline void read_variance(const Stage* stage, const Tile* tile, const Block* block) noexcept nogil:
+    """VAR, in two passes over the samples.
+
+    They are measured from a pixel on the east of the ring, not from the centre: a dead centre among
+    bright pixels would leave a float no digits for the ring's own small differences.
+    """
+    if (<Variance*>stage.parameters).weighs_centre:
+        measure_variance(stage, tile, block, True)
+    else:
+        measure_variance(stage, tile, block, False)
 
 
 cdef inline vreal opposite_magnitudes(

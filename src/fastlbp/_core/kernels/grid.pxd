@@ -53,23 +53,44 @@ cdef inline void code_grid(const Stage* stage, Tile* tile, int code_bytes) noexc
                 store_four_flags(<uint32_t*>io.codes + y * io.stride + x, code[0], code[1], code[2], code[3])
 
 
+# One row of a square of 3 x 3 pixels.
+cdef struct Three:
+    vpixel west, centre, east
+
+
+cdef inline Three load_three(const pixel* centre) noexcept nogil:
+    return Three(load_pixel(centre - 1), load_pixel(centre), load_pixel(centre + 1))
+
+
+cdef inline vflags code_around(Three north, Three row, Three south, vpixel threshold) noexcept nogil:
+    """Which of the eight outer pixels are at least the threshold: east first, and anticlockwise."""
+    cdef vflags code = set_if_pixel_ge(no_flags(), row.east, threshold, 1)
+    code = set_if_pixel_ge(code, north.east, threshold, 2)
+    code = set_if_pixel_ge(code, north.centre, threshold, 4)
+    code = set_if_pixel_ge(code, north.west, threshold, 8)
+    code = set_if_pixel_ge(code, row.west, threshold, 16)
+    code = set_if_pixel_ge(code, south.west, threshold, 32)
+    code = set_if_pixel_ge(code, south.centre, threshold, 64)
+    return set_if_pixel_ge(code, south.east, threshold, 128)
+
+
 cdef inline void code_square(const Direct* io) noexcept nogil:
-    """The eight nearest pixels, four rows at a time. The compiler then sees which loads the rows have in common."""
-    cdef Py_ssize_t pitch = io.pitch, top, left, x
-    cdef Py_ssize_t[8] offsets = [1, 1 - pitch, -pitch, -1 - pitch, -1, pitch - 1, pitch, pitch + 1]
-    cdef vflags codes[4]
-    cdef const pixel* row
-    cdef uint8_t* out
+    """The eight nearest pixels, four rows at a time, so that the rows share their loads."""
+    cdef Py_ssize_t pitch = io.pitch, stride = io.stride, width = io.width, top, left, x
+    cdef Three north, row, south
+    cdef const pixel* pixels
+    cdef uint8_t* codes
     cdef int r
     for top in range(0, io.height, 4):
-        row = io.pixels + min(top, io.height - 4) * pitch
-        out = <uint8_t*>io.codes + min(top, io.height - 4) * io.stride
-        for left from 0 <= left < io.width by PIXELS:
-            x = min(left, io.width - PIXELS)
+        pixels = io.pixels + min(top, io.height - 4) * pitch
+        codes = <uint8_t*>io.codes + min(top, io.height - 4) * stride
+        for left from 0 <= left < width by PIXELS:
+            x = min(left, width - PIXELS)
+            north, row = load_three(pixels + x - pitch), load_three(pixels + x)
             for r in range(4):
-                codes[r] = code_byte(row + x + r * pitch, offsets, load_pixel(row + x + r * pitch))
-            for r in range(4):
-                store_one_flag(out + x + r * io.stride, codes[r])
+                south = load_three(pixels + x + (r + 1) * pitch)
+                store_one_flag(codes + x + r * stride, code_around(north, row, south, row.centre))
+                north, row = row, south
 
 
 cdef inline void code_grid8(const Stage* stage, Tile* tile) noexcept nogil:

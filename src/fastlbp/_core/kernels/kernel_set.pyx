@@ -2,8 +2,8 @@
 from libc.stdint cimport int64_t
 
 from fastlbp._core.kernels cimport (
-    byte_labels, compare, contrast, extended, grid, labels, levels, load, mbp, median, nearby, packing, ring, rounded,
-    sinks,
+    byte_labels, compare, contrast, extended, grid, labels, levels, load, luma, mbp, median, nearby, packing, ring,
+    rounded, sinks,
 )
 from fastlbp._core.kernels.definitions cimport (
     CELL, CODE_WORDS, LABEL8, LABEL16, LABEL32, LABEL64, LEVEL, PIXEL, REAL,
@@ -90,6 +90,8 @@ STAGES = {
     "store_map": Signature(
         <size_t>&sinks.store_map, {"values": (*LABELS, LABEL64, REAL)}, None, (<sinks.Storing*>NUMBERED)[0]),
 }
+
+LUMA = <size_t>&luma.weigh_colours
 
 SEARCH = {
     "pack": <size_t>&packing.pack,

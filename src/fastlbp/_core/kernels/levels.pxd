@@ -2,12 +2,14 @@
 #
 # Nothing is interpolated, so nothing is multiplied, and a level stays in its own lanes from load to code. A level
 # of 8-bit pixels is 16 times the pixel, in 16 bits, which leaves four bits for the fractions that smoothing makes.
-# A level of float64 pixels is float64. Every sum is taken in an order that turns and mirrors leave alone.
+# One of 16-bit pixels has twelve such bits, so three smoothings are exact. A fourth is rounded up, which changes no
+# comparison with the other levels. A level of floats has their own type. Every sum is taken in an order that turns
+# and mirrors leave alone, and that is exact where the image is flat.
 from libc.stdint cimport int64_t, uint8_t, uint16_t
 
 from fastlbp._core.kernels.tile cimport Stage, Tile, input_of, output_of, padded_end, padded_start
 from fastlbp._core.kernels.vector cimport (
-    LEVELS, WIDE, divide_level, level, level_distance, load_level, no_code_pairs, pixel, set_if_level_ge,
+    LEVELS, divide_level, level, level_distance, level_of, load_level, no_code_pairs, pixel, set_if_level_ge,
     store_code_pairs, store_level, vlevel, vpair,
 )
 
@@ -49,7 +51,7 @@ cdef inline void to_level(const Stage* stage, Tile* tile) noexcept nogil:
     cdef level* levels = <level*>output_of(stage, tile)
     cdef Py_ssize_t i
     for i in range(padded_start(stage, tile), padded_end(stage, tile)):
-        levels[i] = <level>pixels[i] * (1 if WIDE else 16)
+        levels[i] = level_of(pixels[i])
 
 
 cdef inline void smooth(const Stage* stage, Tile* tile) noexcept nogil:
@@ -59,12 +61,13 @@ cdef inline void smooth(const Stage* stage, Tile* tile) noexcept nogil:
     cdef Py_ssize_t distance = (<Smoothing*>stage.parameters).distance, pitch = tile.pitch
     cdef Py_ssize_t start = padded_start(stage, tile), end = padded_end(stage, tile), i
     cdef vlevel samples[8]
-    cdef vlevel centre, near
+    cdef vlevel centre, beside, total
     for i from start <= i < end by LEVELS:
         load_ring(source + i, pitch, distance, distance, samples)
         centre = load_level(source + i)
-        near = (centre + centre) + sum_of_four(samples)
-        store_level(smoothed + i, divide_level((near + near) + sum_of_four(samples + 1), 4, 8))
+        centre, beside = centre + centre, sum_of_four(samples)
+        total = ((centre + centre) + sum_of_four(samples + 1)) + (beside + beside)
+        store_level(smoothed + i, divide_level(total, 4, 8 if sizeof(pixel) == 1 else 15))
 
 
 cdef inline void mean_magnitude(const Stage* stage, Tile* tile) noexcept nogil:

@@ -7,9 +7,10 @@
 # user's image and writes the user's map in place.
 from libc.stdint cimport int64_t, uint16_t
 
+from fastlbp._core.kernels.grid cimport Three, code_around, load_three
 from fastlbp._core.kernels.load cimport Direct, direct_access
 from fastlbp._core.kernels.vector cimport (
-    PIXELS, higher, load_pixel, lower, no_flags, pixel, set_if_pixel_ge, store_two_flags, vflags, vpixel,
+    PIXELS, higher, lower, no_flags, pixel, set_if_pixel_ge, store_two_flags, vpixel,
 )
 from fastlbp._core.kernels.tile cimport Stage, Tile
 
@@ -18,21 +19,21 @@ cdef struct MedianCode:
     int64_t is_map  # the codes themselves are the map that is wanted
 
 
-cdef struct Three:
-    vpixel west, centre, east
+cdef struct SortedRow:
+    Three pixels
     vpixel low, middle, high
 
 
-cdef inline Three sorted_row(const pixel* at) noexcept nogil:
-    cdef Three row
-    row.west, row.centre, row.east = load_pixel(at - 1), load_pixel(at), load_pixel(at + 1)
-    cdef vpixel low = lower(row.west, row.centre), high = higher(row.west, row.centre)
-    row.low, row.high = lower(low, row.east), higher(high, row.east)
-    row.middle = higher(low, lower(high, row.east))
+cdef inline SortedRow sorted_row(const pixel* at) noexcept nogil:
+    cdef SortedRow row
+    row.pixels = load_three(at)
+    cdef vpixel low = lower(row.pixels.west, row.pixels.centre), high = higher(row.pixels.west, row.pixels.centre)
+    row.low, row.high = lower(low, row.pixels.east), higher(high, row.pixels.east)
+    row.middle = higher(low, lower(high, row.pixels.east))
     return row
 
 
-cdef inline vpixel median_of(const Three* one, const Three* two, const Three* outer) noexcept nogil:
+cdef inline vpixel median_of(const SortedRow* one, const SortedRow* two, const SortedRow* outer) noexcept nogil:
     """What concerns only the first two rows is the same for the next square, and the compiler keeps it."""
     cdef vpixel low = higher(higher(one.low, two.low), outer.low), high = lower(lower(one.high, two.high), outer.high)
     cdef vpixel middle = higher(lower(one.middle, two.middle), lower(higher(one.middle, two.middle), outer.middle))
@@ -40,25 +41,18 @@ cdef inline vpixel median_of(const Three* one, const Three* two, const Three* ou
 
 
 cdef inline void code_square(
-    const Three* north, const Three* row, const Three* south, vpixel median, uint16_t* codes
+    const SortedRow* north, const SortedRow* row, const SortedRow* south, vpixel median, uint16_t* codes
 ) noexcept nogil:
-    """East first and anticlockwise, then the centre."""
-    cdef vflags ring = set_if_pixel_ge(no_flags(), row.east, median, 1)
-    ring = set_if_pixel_ge(ring, north.east, median, 2)
-    ring = set_if_pixel_ge(ring, north.centre, median, 4)
-    ring = set_if_pixel_ge(ring, north.west, median, 8)
-    ring = set_if_pixel_ge(ring, row.west, median, 16)
-    ring = set_if_pixel_ge(ring, south.west, median, 32)
-    ring = set_if_pixel_ge(ring, south.centre, median, 64)
-    ring = set_if_pixel_ge(ring, south.east, median, 128)
-    store_two_flags(codes, ring, set_if_pixel_ge(no_flags(), row.centre, median, 1))
+    """The eight outer pixels, and then the centre."""
+    store_two_flags(codes, code_around(north.pixels, row.pixels, south.pixels, median),
+                    set_if_pixel_ge(no_flags(), row.pixels.centre, median, 1))
 
 
 cdef inline void code_squares(
     const pixel* pixels, Py_ssize_t pitch, uint16_t* codes, Py_ssize_t stride, Py_ssize_t height, Py_ssize_t width
 ) noexcept nogil:
     """At least four rows of a whole vector. The last rows and the last vector overlap those before."""
-    cdef Three a, b, c, d
+    cdef SortedRow a, b, c, d
     cdef Py_ssize_t top, left, y, x, r
     cdef const pixel* at
     for top in range(0, height, 4):

@@ -114,9 +114,9 @@ cdef inline vcell limit_for(int32_t total, vcell centre, double tolerance) noexc
 
 
 cdef inline void code_block(
-    const Block* block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint split_sums
+    Block block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint split_sums
 ) noexcept nogil:
-    """One word of the block's codes: up to 32 neighbours from `first` on."""
+    """One word of the block's codes: up to 32 neighbours from `first` on. A copy of the block can stay in registers."""
     cdef Py_ssize_t pitch = tile.pitch, position, p
     cdef vcell centre[ROWS]
     cdef vcell limits[ROWS]  # what a sum must reach
@@ -162,7 +162,7 @@ cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums,
             block.centre = <cell*>input_of(stage, tile, 0) + y * tile.pitch + x
             block.at = y * tile.stride + x
             for word in range((block.points + 31) // 32):
-                code_block(&block, tile, 32 * word, words + word * tile.area + block.at, keep_sums, split_sums)
+                code_block(block, tile, 32 * word, words + word * tile.area + block.at, keep_sums, split_sums)
             if keep_sums:
                 for reader in range(1, stage.readers + 1):
                     (<ReaderKernel>stage[reader].kernel)(&stage[reader], tile, &block)

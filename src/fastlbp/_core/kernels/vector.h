@@ -5,7 +5,7 @@
  * the same bits.
  *
  * The build defines one of PIXEL_UINT8, PIXEL_INT16, PIXEL_FLOAT32 and PIXEL_FLOAT64: the type of a pixel in the
- * driver's tiles. Both floating types are WIDE: whatever is computed from their pixels is a double.
+ * driver's tiles. Both floating types are WIDE: their cells and reals are doubles.
  */
 #ifndef FASTLBP_VECTOR_H
 #define FASTLBP_VECTOR_H
@@ -45,26 +45,32 @@ typedef __m128i x86_int;
 #if defined(PIXEL_FLOAT64) || defined(PIXEL_FLOAT32)
 #define WIDE 1
 #ifdef PIXEL_FLOAT64
-typedef double pixel;
-typedef uint64_t pixel_bits;
+typedef double pixel, level;
+typedef uint64_t pixel_bits, level_bits;
+#define LEVEL_FACTOR 1
 #else
-typedef float pixel;
-typedef uint32_t pixel_bits;
+typedef float pixel, level;
+typedef uint32_t pixel_bits, level_bits;
+#define LEVEL_FACTOR 0x1p-5f /* so that no sum overflows */
 #endif
-typedef double cell, level, real;
-typedef uint64_t lane_bits, level_bits;
+typedef double cell, real;
+typedef uint64_t lane_bits;
 #define LANES (VECTOR_BYTES / 8)
 #else
 #define WIDE 0
 #ifdef PIXEL_UINT8
 typedef uint8_t pixel, pixel_bits;
+typedef int16_t level;
+typedef uint16_t level_bits;
+#define LEVEL_FACTOR 16
 #else
 typedef int16_t pixel;
 typedef uint16_t pixel_bits;
+typedef int32_t level;
+typedef uint32_t level_bits;
+#define LEVEL_FACTOR 4096
 #endif
 typedef int32_t cell;
-typedef int16_t level;
-typedef uint16_t level_bits;
 typedef float real;
 typedef uint32_t lane_bits;
 #define LANES (VECTOR_BYTES / 4)
@@ -109,14 +115,18 @@ MEMORY(byte, uint8_t)
 PRIMITIVE vbits no_bits(void) { return (vbits){0}; }
 
 /* Store the low 16 bits of each lane. */
-PRIMITIVE void store_half_bits(uint16_t *to, vbits v) {
-#if WIDE && VECTOR_BYTES == 64
-    __m128i packed = _mm512_cvtepi64_epi16((__m512i)v);
+#if VECTOR_BYTES == 64
+#define HALVES(v, bits) _mm512_cvtepi##bits##_epi16((__m512i)v)
 #else
-    VECTOR(uint16_t, halves, 2 * LANES);
-    halves packed = __builtin_convertvector(v, halves);
+#define HALVES(v, bits) __builtin_convertvector(v, uint16_t __attribute__((vector_size(VECTOR_BYTES * 16 / bits))))
 #endif
-    memcpy(to, &packed, sizeof packed);
+#define STORE_HALVES(to, v, bits) do { __auto_type halves = HALVES(v, bits); memcpy(to, &halves, sizeof halves); } while (0)
+PRIMITIVE void store_half_bits(uint16_t *to, vbits v) {
+#if WIDE
+    STORE_HALVES(to, v, 64);
+#else
+    STORE_HALVES(to, v, 32);
+#endif
 }
 
 /* Store the low 32 bits of each lane. */
@@ -172,6 +182,9 @@ PRIMITIVE vflags set_if_pixel_ge(vflags flags, vpixel a, vpixel b, uint8_t bit) 
 #if VECTOR_BYTES == 64 && defined(PIXEL_UINT8)
     __mmask64 mask = _mm512_cmpge_epu8_mask((__m512i)a, (__m512i)b);
     return (vflags)_mm512_mask_add_epi8((__m512i)flags, mask, (__m512i)flags, _mm512_set1_epi8(bit));
+#elif VECTOR_BYTES == 64 && defined(PIXEL_FLOAT32)
+    __mmask16 mask = _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ);
+    return (vflags)_mm512_mask_or_epi32((__m512i)flags, mask, (__m512i)flags, _mm512_set1_epi32(bit));
 #else
     return flags | ((vflags)(a >= b) & (pixel_bits)bit);
 #endif
@@ -407,26 +420,40 @@ PRIMITIVE vcell cell_times(vcell v, int32_t factor) { return (vcell)multiply_add
 /* Levels, and pairs of eight-bit codes in lanes of the same width. `divide_level` divides by 2^bits. Whole
  * numbers are taken as unsigned, and are rounded by adding `bias` first; floating-point numbers are not rounded. */
 #if WIDE
-PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return v * (1.0 / (1 << bits)); }
-PRIMITIVE vlevel level_distance(vlevel a, vlevel b) { return absolute(a - b); }
-#define set_if_level_ge set_if_real_ge
-#define store_code_pairs store_half_bits
+PRIMITIVE level level_of(pixel value) { return value * LEVEL_FACTOR; }
+PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return v * (level)(1.0 / (1 << bits)); }
+PRIMITIVE vlevel level_distance(vlevel a, vlevel b) { return (vlevel)((vpair)(a - b) & ((level_bits)-1 >> 1)); }
 #else
-PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return (vlevel)(((vpair)v + (uint16_t)bias) >> bits); }
+PRIMITIVE level level_of(pixel value) { return (value + (sizeof(pixel) == 2 ? 32768 : 0)) * LEVEL_FACTOR; }
+PRIMITIVE vlevel divide_level(vlevel v, int bits, int bias) { return (vlevel)(((vpair)v + (level_bits)bias) >> bits); }
 PRIMITIVE vlevel level_distance(vlevel a, vlevel b) {
 #if defined(X86) && VECTOR_BYTES > 16
-    return (vlevel)X86(abs_epi16)((x86_int)(a - b));
-#elif defined(X86)
+    return (vlevel)(sizeof(level) == 2 ? X86(abs_epi16)((x86_int)(a - b)) : X86(abs_epi32)((x86_int)(a - b)));
+#elif defined(X86) && defined(PIXEL_UINT8)
     return (vlevel)X86(max_epi16)((x86_int)(a - b), (x86_int)(b - a));
 #else
     return ((a - b) ^ (a < b)) - (a < b);
 #endif
 }
-PRIMITIVE vpair set_if_level_ge(vpair bits, vlevel a, vlevel b, uint16_t bit) {
-    return (vpair)set_if_short_ge((vshort)bits, a, b, bit);
-}
-PRIMITIVE void store_code_pairs(uint16_t *to, vpair v) { memcpy(to, &v, sizeof v); }
 #endif
+PRIMITIVE vpair set_if_level_ge(vpair bits, vlevel a, vlevel b, uint16_t bit) {
+#if defined(PIXEL_UINT8)
+    return (vpair)set_if_short_ge((vshort)bits, a, b, bit);
+#elif defined(PIXEL_FLOAT32)
+    return set_if_pixel_ge(bits, a, b, bit);
+#else
+    return set_if_cell_ge(bits, a, b, bit);
+#endif
+}
+PRIMITIVE void store_code_pairs(uint16_t *to, vpair v) {
+#if defined(PIXEL_UINT8)
+    memcpy(to, &v, sizeof v);
+#elif defined(PIXEL_FLOAT32)
+    STORE_HALVES(to, v, 32);
+#else
+    store_half_bits(to, v);
+#endif
+}
 PRIMITIVE vpair no_code_pairs(void) { return (vpair){0}; }
 
 #define prefetch(address) __builtin_prefetch(address, 0, 2)

@@ -83,6 +83,7 @@ cdef extern from "vector.h" nogil:
     vcell cell_floor(vcell)
     vcell cell_times(vcell, int32_t)
 
+    level level_of(pixel)
     vlevel load_level(const level*)
     void store_level(level*, vlevel)
     vlevel divide_level(vlevel, int, int)

@@ -25,7 +25,6 @@ _LABEL_BYTES = {
     PlaneType.LABEL64: 8,
     PlaneType.CODE_WORDS: 4,
 }
-_NARROW_BYTES = {PlaneType.CELL: 4, PlaneType.LEVEL: 2, PlaneType.REAL: 4}
 
 
 def _checked(
@@ -114,7 +113,9 @@ class Plane(NamedTuple):
             return _LABEL_BYTES[self.type]
         if self.type == PlaneType.PIXEL:
             return _PIXEL_BYTES[self.pixel_type]
-        return 8 if self.pixel_type in FLOATING else _NARROW_BYTES[self.type]
+        if self.type == PlaneType.LEVEL:  # integers need room for fractions
+            return _PIXEL_BYTES[self.pixel_type] * (1 if self.pixel_type in FLOATING else 2)
+        return 8 if self.pixel_type in FLOATING else 4
 
     @property
     def is_padded(self) -> bool:

@@ -149,6 +149,11 @@ def is_on_grid(ring: Ring) -> bool:
     return bool((np.frombuffer(neighbour_table(ring), NEIGHBOUR)["total"] == 1).all())
 
 
+def weighs_centre(ring: Ring) -> bool:
+    """Whether the centre has a larger share in some samples than in others."""
+    return bool(np.frombuffer(neighbour_table(ring), NEIGHBOUR)["centre_share"].any())
+
+
 def nearby_factor(ring: Ring) -> int | None:
     """The factor of nearby.pxd, if the ring is (8, 1) and one gives exactly the codes of its weights."""
     if (ring.points, ring.radii.rows, ring.radii.columns) != (8, 1, 1):

@@ -31,3 +31,10 @@ def search_kernels(itemsize: int) -> dict[str, int]:
     """The address of each kernel that compares features: float32 ones for 4 bytes, and float64 ones for 8."""
     addresses: dict[str, int] = _kernel_set(PixelType.UINT8 if itemsize == 4 else PixelType.FLOAT64).SEARCH
     return addresses
+
+
+@cache
+def luma_kernel() -> int:
+    """The address of the kernel that turns 8-bit colours into grey."""
+    address: int = _kernel_set(PixelType.UINT8).LUMA
+    return address

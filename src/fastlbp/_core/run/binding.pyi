@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.driver import Program
-from fastlbp._core.run.stacks import Floats, ImageStack, Spans
+from fastlbp._core.run.stacks import Floats, ImageStack
 
 def run(
     program: Program,
@@ -13,9 +13,6 @@ def run(
     statistics: Floats | None,
     threads: int,
     pooled: bool = False,
-    out: NDArray[Any] | None = None,
-    out_missing: NDArray[np.bool_] | None = None,
-    corner: tuple[int, ...] = (0, 0),
+    maps: tuple[NDArray[Any], NDArray[np.bool_] | None, tuple[int, ...]] | None = None,
     joined: bool = ...,
 ) -> bool: ...
-def add_ranges(cells: Floats, ranges: Spans, sums: NDArray[np.float64], exact: bool) -> None: ...

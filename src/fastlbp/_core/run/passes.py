@@ -13,8 +13,11 @@ from fastlbp._core.run import binding
 from fastlbp._core.run.driver import Program
 from fastlbp._core.run.lazy import PIECE, missing_pixels, pieces
 from fastlbp._core.run.stacks import Axis, Floats, Halo, ImageStack, Reach, Spans
+from fastlbp._core.run.totals import add_rectangles
 
 TABLE_ITEMS = 1 << 20  # callers divide their work so that a table of totals holds about this many
+
+Maps = tuple[NDArray[Any], NDArray[np.bool_] | None, tuple[int, ...]]  # as `binding.run` explains
 
 
 class RunContext:
@@ -94,14 +97,15 @@ class Pass:
         totals: Floats,
         statistics: Floats | None,
         context: RunContext,
-        **more: Any,
+        pooled: bool = False,
+        maps: Maps | None = None,
     ) -> None:
         images, height, width = stacks[0].pixels.shape
         brief = len(stacks) == 1 and images * height * width * self.program.cost < 20_000  # nanoseconds
         threads = 1 if brief else thread_budget(context.threads)
-        if more.get("pooled"):
+        if pooled:
             threads = min(threads, len(totals))
-        context.has_nonfinite |= binding.run(self.program, stacks, totals, statistics, threads, **more)
+        context.has_nonfinite |= binding.run(self.program, stacks, totals, statistics, threads, pooled, maps)
 
     def _by_pieces(
         self, stack: ImageStack, totals: Floats, statistics: Floats | None, context: RunContext, pooled: bool
@@ -136,20 +140,17 @@ class Pass:
         If one window's cells would not fit in a table, only the columns are cut, and each row of windows is
         coded by itself.
         """
-        (rows, whole_columns), (images, down, across) = stack.axes, stack.layout
+        rows, whole_columns = stack.axes
         (columns, column_ranges), row_ranges = cells_of(whole_columns), None
         if self._axes_to_cut(rows, whole_columns)[0]:
             rows, row_ranges = cells_of(rows)
         cut = stack.within(rows, columns)
-        strips = cells = np.zeros((cut.roi_count, self.columns))
+        cells = np.zeros((cut.roi_count, self.columns))
         self._by_pieces(cut, cells, None, context, pooled=False)
-        if row_ranges is not None:
-            strips = np.empty((images, down, len(columns.wanted) * self.columns))
-            binding.add_ranges(cells.reshape(images, len(rows.wanted), -1), row_ranges, strips, self.exact)
-        windows = totals.reshape(images * down, across, self.columns)
-        binding.add_ranges(
-            strips.reshape(images * down, -1, self.columns), column_ranges, windows, self.exact
-        )
+        cells, windows = cells.reshape(*cut.layout, -1), totals.reshape(*stack.layout, -1)
+        if row_ranges is None:
+            row_ranges = np.arange(len(rows.wanted))[:, None] + np.int64([0, 1])
+        add_rectangles(cells, row_ranges, column_ranges, windows, self.exact)
 
     def _cells_pay(self, stack: ImageStack) -> bool:
         rows, columns = stack.rows, stack.columns
@@ -169,7 +170,7 @@ class Pass:
             plain = plain and _is_one_piece(stack) and (statistics is not None or not self._cells_pay(stack))
         totals = np.zeros((min(thread_budget(context.threads), 8) if pooled else roi_count, self.columns))
         if plain:
-            self._drive(stacks, totals, statistics, context, pooled=pooled)
+            self._drive(stacks, totals, statistics, context, pooled)
         else:
             first = 0
             for stack in stacks:
@@ -187,7 +188,7 @@ class Pass:
         """Run a pass whose one sink stores a map. If pixels are missing, returns the items that they affect."""
         counted, missing, corner = np.zeros(1), None, (margin.rows, margin.columns)
         if stack.in_memory and missing_pixels(stack.pixels) is None:
-            self._drive([stack], counted, None, context, out=out, corner=corner)
+            self._drive([stack], counted, None, context, maps=(out, None, corner))
             return None
         for down in pieces(0, out.shape[0]):
             for across in pieces(0, out.shape[1]):
@@ -196,11 +197,13 @@ class Pass:
                     for first, some in zip(corner, (down, across), strict=True)
                 )
                 piece = stack.within(*axes).loaded(self.halo)
-                where = {"out": out[down, across], "corner": tuple(axis.extent[0] for axis in piece.axes)}
+                its_corner, its_missing = tuple(axis.extent[0] for axis in piece.axes), None
                 if missing_pixels(piece.pixels) is not None:
                     missing = np.zeros(out.shape, bool) if missing is None else missing
-                    missing[down, across], where["out_missing"] = True, missing[down, across]
-                self._drive([piece], counted, None, context, **where)
+                    missing[down, across], its_missing = True, missing[down, across]
+                self._drive(
+                    [piece], counted, None, context, maps=(out[down, across], its_missing, its_corner)
+                )
         return missing
 
 

@@ -147,6 +147,8 @@ class ImageStack(NamedTuple):
 
     @property
     def roi_count(self) -> int:
+        if self.rows is None and self.region_ids is None:
+            return self.pixels.shape[0]
         images, rows, columns = self.layout
         return images * rows * columns
 

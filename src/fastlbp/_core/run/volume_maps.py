@@ -38,7 +38,7 @@ def _draw(
         )
         corner = (box[1].start, box[2].start)
         binding.run(
-            one_pass.program, [job], np.zeros(1), None, threads, out=drawn, corner=corner, joined=True
+            one_pass.program, [job], np.zeros(1), None, threads, maps=(drawn, None, corner), joined=True
         )
         if drawn is not home:
             axes = np.argsort(np.abs(home.strides))[::-1]  # so that the target's rows come last

@@ -31,6 +31,7 @@ from fastlbp._core.run.passes import (
     overlaps,
 )
 from fastlbp._core.run.stacks import Floats, Halo, ImageStack, Reach
+from fastlbp._core.run.totals import add_ranges
 from fastlbp._core.run.transpose import copy_volume
 
 _MOST_CELLS = 1024  # of one window
@@ -225,9 +226,7 @@ class _Plane:
         for axis, ranges in self._cell_ranges.items():
             before, after = totals.shape[:axis], totals.shape[axis + 1 :]
             sums = np.empty((math.prod(before), len(ranges), math.prod(after)))
-            binding.add_ranges(
-                totals.reshape(len(sums), totals.shape[axis], -1), ranges, sums, self._pass.exact
-            )
+            add_ranges(totals.reshape(len(sums), totals.shape[axis], -1), ranges, sums, self._pass.exact)
             totals = sums.reshape(*before, len(ranges), *after)
         self._result[...] = totals.reshape(self._result.shape)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastlbp._core.run.grey import bytes_to_grey
 from fastlbp._io.images.missing import missing_in, with_missing
 
 if TYPE_CHECKING:
@@ -31,6 +32,11 @@ def channels_to_grey(pixels: NDArray[Any], channel_axis: int = -1) -> NDArray[An
     if len(channels) < 3:
         return with_missing(channels[0, ...], missing)
 
+    colours = np.moveaxis(channels, 0, -1)
+    if colours.dtype == np.uint8 and colours.ndim >= 3 and colours.flags.c_contiguous and colours.size:
+        rows = rgb_bytes_to_grey(colours.reshape(-1, *colours.shape[-2:]))
+        return with_missing(rows.reshape(colours.shape[:-1]), missing)
+
     grey = np.empty(channels.shape[1:], pixels.dtype)
     with np.nditer(
         [channels[0], channels[1], channels[2], grey],
@@ -41,6 +47,11 @@ def channels_to_grey(pixels: NDArray[Any], channel_axis: int = -1) -> NDArray[An
         for red, green, blue, out in blocks:
             out[...] = _luma(red, green, blue)
     return with_missing(grey, missing)
+
+
+def rgb_bytes_to_grey(colours: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The same for one contiguous 8-bit image of three channels, or of four of which the last means nothing."""
+    return bytes_to_grey(colours, (_RED, _GREEN, _BLUE))
 
 
 def _luma(*rgb: NDArray[Any]) -> Any:

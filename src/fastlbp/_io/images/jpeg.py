@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastlbp._io.extras import require
+from fastlbp._io.images.colour import rgb_bytes_to_grey
 from fastlbp._io.images.pillow import MAYBE_TURNED, image_module, orientation
 from fastlbp._io.images.rules import SHORT_CUT_PIXELS, check_size, upright
 
@@ -102,9 +103,7 @@ def decode_common_jpeg(data: bytes, colour: bool) -> NDArray[Any] | None:
         return pixels
     if channels == 1:
         return pixels.reshape(height, width)
-    # The file's own luma differs from `to_grey` of its colours. Pillow has that formula in compiled code.
-    picture = image_module().frombuffer("RGBX", (width, height), pixels, "raw", "RGBX", 0, 1)
-    return np.frombuffer(picture.convert("L").tobytes(), np.uint8).reshape(height, width)
+    return rgb_bytes_to_grey(pixels)  # The file's own luma differs a little from that.
 
 
 def decode_deep_jpeg(data: bytes, header: Header) -> NDArray[Any]:
