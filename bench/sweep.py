@@ -35,6 +35,11 @@ def _pixels(name: str, function: Any, image: Any, *arguments: Any, points: int =
     return Case(name, partial(function, image, *arguments, **{"threads": 1, **options}), pixels * points)
 
 
+def _command(*arguments: Any) -> Call:
+    command = [sys.executable, "-m", "fastlbp", *arguments, "--threads", "1"]
+    return partial(subprocess.run, command, check=True, capture_output=True)
+
+
 def _descriptors(image: Any) -> Iterator[Case]:
     for text, points in [
         *((f"lbp:16,2,{mapping}", 16) for mapping in ("u2", "ri", "raw")),
@@ -115,8 +120,7 @@ def _interfaces(scratch: Path) -> Iterator[Case]:
     windows = fastlbp.dask.window_histograms(dask.array.from_array(large, chunks=2000), TUNED, 64)
     yield Case("Dask windows, one thread", partial(windows.compute, scheduler="synchronous"), large.size * 16)
     write_files(scratch / "command", stack, ".bmp")
-    command = [sys.executable, "-m", "fastlbp", "extract", scratch / "command", "-d", TUNED, "--threads", "1"]
-    run = partial(subprocess.run, [*command, "-o", scratch / "out.npz"], check=True, capture_output=True)
+    run = _command("extract", scratch / "command", "-d", TUNED, "-o", scratch / "out.npz")
     yield Case("command line, 2,000 BMP files", run, stack.size * 16)
 
 
@@ -168,21 +172,56 @@ def multiscale_cases(scratch: Path) -> Iterator[Case]:
     yield Case("Dask `extract`, one thread", partial(lazy.compute, scheduler="synchronous"), stack.size)
     model.save(scratch / "model.npz")
     write_files(scratch / "predict", stack, ".bmp")
-    command = [
-        sys.executable,
-        "-m",
-        "fastlbp",
-        "predict",
-        scratch / "model.npz",
-        scratch / "predict",
-        "--threads",
-        "1",
-    ]
-    yield Case(
-        "command line `predict`, 1,000 BMP files",
-        partial(subprocess.run, command, check=True, capture_output=True),
-        stack.size,
+    run = _command("predict", scratch / "model.npz", scratch / "predict")
+    yield Case("command line `predict`, 1,000 BMP files", run, stack.size)
+
+
+def volume_cases(scratch: Path) -> Iterator[Case]:
+    """`lbp-top`, in time for each voxel."""
+
+    def case(name: str, function: Any, volume: Any, *arguments: Any, **options: Any) -> Case:
+        return _pixels(name, function, volume, *arguments, points=1, **options)
+
+    def volume_of(depth: int, height: int, width: int) -> Any:
+        picture = natural(height + depth, width + depth)
+        return np.stack([picture[t // 2 :, t:][:height, :width] for t in range(depth)])
+
+    volume, (slices, rows, columns) = volume_of(90, 240, 321), np.indices((90, 240, 321), np.int16)
+    ball = np.hypot(np.hypot(2 * slices - 90, rows - 120), columns - 160) < 110
+    yield case("`lbp-top` (tuned)", fl.histogram, volume, "lbp-top")
+    for name, voxels in [
+        ("int16", volume.astype(np.int16)), ("float32", volume / np.float32(255)),
+        ("Fortran order", np.asfortranarray(volume)), ("32 × 32 × 32", volume_of(32, 32, 32)),
+        ("5 × 1080 × 1920", volume_of(5, 1080, 1920)), ("3,000 × 48 × 48", volume_of(3000, 48, 48)),
+        ("missing outside a ball", np.ma.MaskedArray(volume, ~ball)),
+    ]:  # fmt: skip
+        yield case(name, fl.histogram, voxels, "lbp-top")
+    yield case("ball mask", fl.histogram, volume, "lbp-top", mask=ball)
+    yield case(
+        "regions of 40³",
+        fl.region_histograms,
+        volume,
+        "lbp-top",
+        slices // 40 * 99 + rows // 40 * 9 + columns // 40,
     )
+    yield case("uneven spacing", fl.histogram, volume, "lbp:8,3,u2,top=3x0.75x0.75")
+    yield case("grid of 2 × 4 × 4", fl.histogram, volume, "lbp-top:grid=2x4x4")
+    yield case(
+        "windows of 30 frames, step 5", fl.window_histograms, volume, "lbp-top", (30, None, None), step=5
+    )
+    yield case("windows of 16³, step 8", fl.window_histograms, volume, "lbp-top", 16, step=8)
+    yield case("`lbp_top` maps", fl.lbp_top, volume, 8, 1, "u2")
+    yield case("threads=2", fl.histogram, volume, "lbp-top", threads=2)
+    clips = np.stack([volume[:30, :120, :160]] * 20)
+    transform = partial(LBPTransformer("lbp-top", threads=1).fit_transform, clips)
+    yield Case("scikit-learn transformer, 20 clips", transform, clips.size)
+    lazy = fastlbp.dask.window_histograms(
+        dask.array.from_array(volume, (30, -1, -1)), "lbp-top", (30, None, None)
+    )
+    yield Case("Dask windows, one thread", partial(lazy.compute, scheduler="synchronous"), volume.size)
+    np.save(scratch / "volume.npy", long := np.tile(volume, (20, 1, 1)))
+    run = _command("extract", scratch / "volume.npy", "-d", "lbp-top", "-o", scratch / "out.npz")
+    yield Case("command line, a .npy file of 1,800 frames", run, long.size)
 
 
 def pixel_cases(scratch: Path) -> Iterator[Case]:
@@ -257,7 +296,13 @@ def _print_limits() -> None:
 
 def print_sweep(scratch: Path, only: str) -> None:
     _print_limits()
-    for cases, unit in [(pixel_cases, "neighbour"), (multiscale_cases, "pixel"), (matching_cases, "bin")]:
+    units = {
+        pixel_cases: "neighbour",
+        multiscale_cases: "pixel",
+        volume_cases: "voxel",
+        matching_cases: "bin",
+    }
+    for cases, unit in units.items():
         table_head("Case", "Time", f"ps a {unit}", "Against the tuned")
         tuned = math.nan
         for name, call, samples in cases(scratch):

@@ -1,5 +1,6 @@
 import struct
 import sys
+import zlib
 
 import numpy as np
 import pytest
@@ -261,3 +262,20 @@ def test_subsampled_ycbcr_and_complex_samples_are_refused():
 def test_a_big_endian_bigtiff_gives_no_warning():
     tifffile.imwrite("a.tif", GREY, bigtiff=True, byteorder=">")
     assert_array_equal(read_image("a.tif"), GREY)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "bmp", "pbm"])
+def test_one_bit_labels_are_zero_and_one(tmp_path, suffix):
+    labels = np.eye(8, dtype=bool)
+    Image.fromarray(labels).save(path := str(tmp_path / f"labels.{suffix}"))
+    assert np.array_equal(open_overlay(path, labels=True), labels)
+
+
+def test_four_bit_labels_are_not_stretched(tmp_path):
+    def chunk(content):
+        return (len(content) - 4).to_bytes(4) + content + zlib.crc32(content).to_bytes(4)
+
+    header, row = struct.pack(">IIBBBBB", 4, 1, 4, 0, 0, 0, 0), zlib.compress(b"\0\x01\x2f")
+    chunks = b"".join(map(chunk, [b"IHDR" + header, b"IDAT" + row, b"IEND"]))
+    (path := tmp_path / "labels.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+    assert open_overlay(str(path), labels=True).tolist() == [[0, 1, 2, 15]]

@@ -7,8 +7,11 @@ from PIL import Image
 from fastlbp._io.images.grey import to_grey
 
 
-def test_equals_pillow():
-    rgb = np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8)
+@pytest.mark.kernels
+@pytest.mark.parametrize("channels", [3, 4])
+def test_equals_pillow(channels):
+    rgb = np.random.default_rng(0).integers(1, 256, (200, 301, channels), np.uint8)
+    rgb[0], rgb[1, :, :3] = 255, 0
     np.testing.assert_array_equal(to_grey(rgb), np.asarray(Image.fromarray(rgb).convert("L")), strict=True)
 
 

@@ -147,10 +147,10 @@ class Pass:
         cut = stack.within(rows, columns)
         cells = np.zeros((cut.roi_count, self.columns))
         self._by_pieces(cut, cells, None, context, pooled=False)
-        cells, windows = cells.reshape(*cut.layout, -1), totals.reshape(*stack.layout, -1)
         if row_ranges is None:
-            row_ranges = np.arange(len(rows.wanted))[:, None] + np.int64([0, 1])
-        add_rectangles(cells, row_ranges, column_ranges, windows, self.exact)
+            row_ranges = np.arange(len(rows.wanted))[:, None] + np.arange(2)
+        windows = totals.reshape(*stack.layout, -1)
+        add_rectangles(cells.reshape(*cut.layout, -1), row_ranges, column_ranges, windows, self.exact)
 
     def _cells_pay(self, stack: ImageStack) -> bool:
         rows, columns = stack.rows, stack.columns

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 _STRIP_PIXELS = 1 << 22
 
 
-def overlay_from_pillow(picture: Image, *, labels: bool) -> NDArray[Any]:
-    """Return a mask or label image. Labels are a palette's indices."""
+def overlay_from_pillow(picture: Image, *, labels: bool, bits: int = 8) -> NDArray[Any]:
+    """Return a mask or label image. Labels are a palette's indices. `bits` is the depth of a PNG file."""
     tags = getattr(picture, "tag_v2", {})
     if picture.format in ("JPEG", "MPO"):
         raise lossy_overlay("JPEG")
@@ -37,6 +37,9 @@ def overlay_from_pillow(picture: Image, *, labels: bool) -> NDArray[Any]:
     # Pillow inverts a TIFF of up to 8 bits whose Photometric tag says that 0 is white.
     if tags.get(262) == 0 and picture.mode in ("1", "L"):
         pixels = ~pixels
+    bits = 1 if picture.mode == "1" else tags.get(258, (bits,))[0]  # 258 is the BitsPerSample tag.
+    if picture.mode in ("1", "L") and bits < 8:  # Pillow has stretched the values up to 255.
+        pixels = pixels // np.uint8(255 // (2**bits - 1))
     if not labels:
         _check_background([pixels])
     return _marks(pixels, labels)
@@ -82,8 +85,8 @@ def open_overlay(path: str, *, labels: bool) -> NDArray[Any] | PiecewiseImage:
             raise lossy_overlay("JPEG")
         if _is_lossy_webp(start):
             raise lossy_overlay("lossy WebP")
-        is_deep_png = start.startswith(PNG_SIGNATURE) and start[24:25] == b"\x10"
-        if start.startswith((*TIFF_SIGNATURES, PNG_SIGNATURE, b"GIF8", b"BM")) and not is_deep_png:
+        bits = int.from_bytes(start[24:25]) if start.startswith(PNG_SIGNATURE) else 8
+        if start.startswith((*TIFF_SIGNATURES, PNG_SIGNATURE, b"GIF8", b"BM", b"P1", b"P4")) and bits != 16:
             with open(path, "rb") as file:
                 if start.startswith(TIFF_SIGNATURES):
                     image = open_tiff_overlay(path, file, labels)
@@ -95,7 +98,7 @@ def open_overlay(path: str, *, labels: bool) -> NDArray[Any] | PiecewiseImage:
                         raise ValueError("a mask or label file must have one page")
                 if not isinstance(image, PiecewiseImage):
                     check_size(image.height, image.width)
-                    return overlay_from_pillow(image, labels=labels)
+                    return overlay_from_pillow(image, labels=labels, bits=bits)
     if image is None:
         image = open_image(path, colour=True)
     with naming(path):
