@@ -43,10 +43,8 @@ def print_classification(data: Path, methods: dict[str, Fit]) -> None:
         if not (data / folder).is_dir():
             table_row(name, *["not run"] * len(methods))
             continue
-        (train, test), alterations = (
-            datasets.load(data, name),
-            list(datasets.ALTERATIONS) * (name == "KTH-TIPS"),
-        )
+        train, test = datasets.load(data, name)
+        alterations = list(datasets.ALTERATIONS) * (name == "KTH-TIPS")
         results = [_measure(fit, train, test, alterations) for fit in methods.values()]
         table_row(name, *(f"{rates[0]:.2f} ({speed:,.0f})" for rates, speed in results))
         for number, how in enumerate(alterations, 1):
@@ -72,10 +70,8 @@ def rejection(data: Path, per_class: int | None = None) -> tuple[float, float]:
             [rng.permutation(np.flatnonzero(train.labels == one))[:per_class] for one in known]
         )
         model = fl.TextureClassifier().fit([train.images[row] for row in rows], train.labels[rows])
-        rejected, is_new = (
-            model.predict(test.images, reject=0.05) == "unknown",
-            np.isin(test.labels, left_out),
-        )
+        rejected = model.predict(test.images, reject=0.05) == "unknown"
+        is_new = np.isin(test.labels, left_out)
         rates.append((rejected[~is_new].mean(), rejected[is_new].mean()))
     return tuple(np.mean(rates, axis=0))
 

@@ -66,11 +66,9 @@ def _huge_image(scratch: Path) -> None:
 
 
 def _segmentation(scratch: Path) -> None:
-    slide, strokes, mask = (
-        _write_slide(scratch / "slide.tif", 20_000),
-        np.zeros((1024, 1024), int),
-        np.zeros((200, 200), bool),
-    )
+    slide = _write_slide(scratch / "slide.tif", 20_000)
+    strokes = np.zeros((1024, 1024), int)
+    mask = np.zeros((200, 200), bool)
     strokes[256, 200:300], strokes[256, 700:800], strokes[768, 200:300], mask[60:80, 90:110] = 1, 2, 3, True
     fl.TextureClassifier().fit_windows(photo(), strokes).save(scratch / "model.npz")
     np.save(scratch / "mask.npy", mask)

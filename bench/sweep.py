@@ -158,10 +158,8 @@ def multiscale_cases(scratch: Path) -> Iterator[Case]:
     yield case("slanted regions of 100", fl.region_histograms, image, "multiscale", regions)
 
     stack, (known, labels) = crops(1000, 128), textures(10)
-    model, estimator = (
-        fl.TextureClassifier(threads=1).fit(known, labels),
-        LBPClassifier(threads=1).fit(known, labels),
-    )
+    model = fl.TextureClassifier(threads=1).fit(known, labels)
+    estimator = LBPClassifier(threads=1).fit(known, labels)
     yield case("`extract`, stack of 28²", fl.extract, crops(5000, 28), "multiscale")
     for threads in (1, 2):
         yield case(f"`predict`, stack of 128², threads={threads}", model.predict, stack, threads=threads)

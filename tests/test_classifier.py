@@ -65,10 +65,8 @@ def test_a_failed_partial_fit_loses_nothing(model):
 
 
 def test_masks(model):
-    image, left = (
-        np.hstack([texture("canvas", 64, seed=70), texture("cloud", 64, seed=70)]),
-        np.zeros((64, 128), bool),
-    )
+    image = np.hstack([texture("canvas", 64, seed=70), texture("cloud", 64, seed=70)])
+    left = np.zeros((64, 128), bool)
     left[:, :62] = True
     assert model.predict([image, image], masks=[left, left[:, ::-1]]).tolist() == ["canvas", "cloud"]
     with pytest.raises(ValueError, match=r"images\[0\].*no pixel"):

@@ -88,10 +88,8 @@ def test_auto_sums_each_parts_own_distance():
 
 def test_fewer_rolls_are_never_nearer_and_a_turned_image_is_at_zero():
     images = textures(4, 48, turned=True)[0]
-    gallery, queries = (
-        fl.extract(images, "lbp:16,2,u2"),
-        fl.extract(np.rot90(images, axes=(1, 2)), "lbp:16,2,u2"),
-    )
+    gallery = fl.extract(images, "lbp:16,2,u2")
+    queries = fl.extract(np.rot90(images, axes=(1, 2)), "lbp:16,2,u2")
     every, two, one = (
         fl.distances(queries, gallery, m, descriptor="lbp:16,2,u2") for m in ("exhaustive", "pd2", "pd1")
     )

@@ -56,10 +56,8 @@ def test_windows_of_another_size_are_refused(descriptor):
 
 
 def test_padded_training_images_cannot_stand_for_windows(descriptor):
-    model, image = (
-        fl.TextureClassifier(descriptor, augment=False).fit(*textures(10, 64)),
-        texture("maze", 512),
-    )
+    model = fl.TextureClassifier(descriptor, augment=False).fit(*textures(10, 64))
+    image = texture("maze", 512)
     if descriptor == "multiscale":
         with pytest.raises(ValueError, match="fit_windows"):
             model.segment(image, reject=0.05)
@@ -83,9 +81,7 @@ def test_a_model_of_windows_keeps_the_rate_on_windows(descriptor, per_class):
 def test_several_exposures_of_each_part_are_one_group(descriptor):
     parts, labels = textures(6, 64)
     images = parts.repeat(3, axis=0) + np.random.default_rng(0).normal(0, 0.5, (216, 64, 64))
-    images, model = (
-        images.round().clip(0, 255).astype(np.uint8),
-        fl.TextureClassifier(descriptor, augment=False),
-    )
+    images = images.round().clip(0, 255).astype(np.uint8)
+    model = fl.TextureClassifier(descriptor, augment=False)
     assert rate(model.fit(images, labels.repeat(3)), 0.05) > 0.9
     assert rate(model.fit(images, labels.repeat(3), groups=np.arange(216) // 3), 0.05) < 0.11

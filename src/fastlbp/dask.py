@@ -40,6 +40,7 @@ from fastlbp._validation.aliases import (
     WindowSize,
 )
 from fastlbp._validation.arguments import check_choice, check_radius, check_threads
+from fastlbp._validation.arrays import format_of
 from fastlbp._validation.batches import (
     as_images,
     check_one_each,
@@ -50,15 +51,14 @@ from fastlbp._validation.batches import (
     repeatable,
 )
 from fastlbp._validation.images import (
-    Needs,
     NonFiniteError,
     as_image,
     as_overlay,
     check_axes,
-    format_of,
     readable_stack,
     stack_mask,
 )
+from fastlbp._validation.needs import Needs
 from fastlbp._validation.volumes import as_volume, check_volume_axes, spacing_of, volume_overlay, volume_stack
 from fastlbp.descriptors import LBP, TOP, Descriptor, parse_descriptor
 from fastlbp.descriptors.top import with_known_spacing
@@ -355,9 +355,8 @@ def extract(
         _extract, descriptor=descriptor, on_error=check_choice("on_error", on_error, ("raise", "nan")),
         normalize=normalize, return_counts=True, threads=check_threads(threads) or 1,
     )  # fmt: skip
-    if masks is not None and not is_one_mask(
-        masks, descriptor.needs
-    ):  # while a set can still be told from a list
+    # While a set can still be told from a list.
+    if masks is not None and not is_one_mask(masks, descriptor.needs):
         check_ordered("masks", masks)
         check_one_each(images, "masks", None)
     if isinstance(images, da.Array):  # check its shape and dtype, and compute nothing

@@ -17,7 +17,9 @@ from fastlbp._core.plan.graph import Plane, Reduction
 from fastlbp._core.run.stacks import Halo, Reach
 from fastlbp._extract.maps import Operator
 from fastlbp._validation.arguments import LARGEST_RADIUS, check_choice, check_int, check_real
-from fastlbp._validation.images import Needs, as_array, image_stack
+from fastlbp._validation.arrays import as_array
+from fastlbp._validation.images import image_stack
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.local import LARGEST_POINTS
 
 __all__ = ["local_binary_pattern", "multiblock_lbp", "u2_permutation"]

@@ -197,10 +197,8 @@ def test_memory_does_not_grow_with_a_videos_length(tmp_path, in_slabs):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_a_mask_on_the_scans_grid(tmp_path, dtype):
-    scan, mask = (
-        write_series(tmp_path / "scan", SCAN),
-        write_scan(tmp_path / "mask.nii.gz", LESION.astype(dtype)),
-    )
+    scan = write_series(tmp_path / "scan", SCAN)
+    mask = write_scan(tmp_path / "mask.nii.gz", LESION.astype(dtype))
     expected = fl.histogram(SCAN, fl.TOP("lbp:8,2.5", SPACING), mask=LESION)
     assert np.array_equal(fl.histogram(scan, "lbp:8,2.5,top=file", mask=mask), expected)
     assert np.array_equal(fl.extract([scan, scan], "lbp:8,2.5,top=file", masks=mask)[1], expected)
@@ -218,10 +216,8 @@ def test_a_mask_on_the_scans_grid(tmp_path, dtype):
     ],
 )
 def test_a_mask_off_the_scans_grid_is_refused(tmp_path, change, message):
-    scan, mask = (
-        write_scan(tmp_path / "scan.nii", SCAN),
-        write_scan(tmp_path / "mask.nrrd", **{"voxels": LESION, **change}),
-    )
+    scan = write_scan(tmp_path / "scan.nii", SCAN)
+    mask = write_scan(tmp_path / "mask.nrrd", **{"voxels": LESION, **change})
     with pytest.raises(ValueError, match=message):
         fl.histogram(scan, "lbp-top", mask=mask)
     with pytest.raises(ValueError, match=message):

@@ -23,6 +23,7 @@ from fastlbp._core.run.passes import TABLE_ITEMS, RunContext
 from fastlbp._core.run.stacks import ImageStack
 from fastlbp._extract.ordering import running_ahead
 from fastlbp._io.volumes.files import Volume
+from fastlbp._validation.arrays import format_of, is_path, is_pillow
 from fastlbp._validation.batches import (
     Item,
     check_one_each,
@@ -33,16 +34,7 @@ from fastlbp._validation.batches import (
     kept,
     length,
 )
-from fastlbp._validation.images import (
-    as_overlay,
-    check_axes,
-    format_of,
-    image_stack,
-    is_path,
-    is_pillow,
-    readable_stack,
-    stack_mask,
-)
+from fastlbp._validation.images import as_overlay, check_axes, image_stack, readable_stack, stack_mask
 from fastlbp.descriptors import Descriptor
 
 T = TypeVar("T")
@@ -220,9 +212,8 @@ class Batches(Generic[T]):
         """`images` has been through `as_images`."""
         is_volume = self._needs.is_volume
         if is_one_mask(masks, self._needs):
-            masks = (
-                masks if is_volume else as_overlay(masks, "masks")
-            )  # each volume checks it against its own grid
+            # Each volume checks it against its own grid.
+            masks = masks if is_volume else as_overlay(masks, "masks")
         elif masks is not None:
             check_ordered("masks", masks)
             check_one_each(images, "masks", length(masks))

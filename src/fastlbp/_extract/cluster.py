@@ -17,7 +17,7 @@ from fastlbp._core.run.lazy import pieces
 from fastlbp._core.run.passes import TABLE_ITEMS
 from fastlbp._extract.ordering import running_ahead
 from fastlbp._io.extras import require
-from fastlbp._validation.images import is_path
+from fastlbp._validation.arrays import is_path
 from fastlbp.descriptors import Descriptor
 
 T = TypeVar("T")

@@ -23,7 +23,7 @@ from fastlbp._io.output.feature_files import FeatureWriter, digest_of_files
 from fastlbp._io.output.feature_formats import choose_format
 from fastlbp._io.output.overwriting import refuse_overwriting
 from fastlbp._validation.aliases import Path, WindowSize
-from fastlbp._validation.images import is_path
+from fastlbp._validation.arrays import is_path
 from fastlbp.descriptors import Descriptor
 
 _APPENDED_ROWS = 4096  # at a time

@@ -245,10 +245,8 @@ def extract(
     -------
     ndarray of shape (N, descriptor.size)
     """
-    runner, on_error = (
-        Runner(descriptor, threads, normalize),
-        check_choice("on_error", on_error, ("raise", "nan")),
-    )
+    runner = Runner(descriptor, threads, normalize)
+    on_error = check_choice("on_error", on_error, ("raise", "nan"))
     images, size = as_images(images, runner.descriptor.needs), runner.descriptor.size
     expected = length(images)
     if expected is None:

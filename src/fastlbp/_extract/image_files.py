@@ -17,8 +17,10 @@ from fastlbp._io.datasets.paths import find_images
 from fastlbp._io.images.large import open_image
 from fastlbp._validation.aliases import Path
 from fastlbp._validation.arguments import check_int
+from fastlbp._validation.arrays import is_path
 from fastlbp._validation.batches import check_one_each, check_ordered
-from fastlbp._validation.images import Needs, as_overlay, image_stack, is_path, laid_out
+from fastlbp._validation.images import as_overlay, image_stack, laid_out
+from fastlbp._validation.needs import Needs
 from fastlbp._validation.volumes import as_volume
 
 Batches = Generator[BatchResult[Measured], None, None]

@@ -16,7 +16,8 @@ from fastlbp._core.run.stacks import ImageStack
 from fastlbp._extract.runner import run_checked
 from fastlbp._validation.aliases import Border, Image, Mapping, MedianMapping, Radius, Sampling
 from fastlbp._validation.arguments import check_out, check_radius, check_threads
-from fastlbp._validation.images import Needs, image_stack
+from fastlbp._validation.images import image_stack
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors import LBP, MBP
 from fastlbp.descriptors.mappings import checked_mapping
 

@@ -128,9 +128,8 @@ class Runner:
 
     def _measure_block(self, windows: Windows, stacks: list[ImageStack], context: RunContext) -> Measured:
         block = stacks[0].within(windows.rows, windows.columns)
-        if (
-            max(windows.size) <= PIECE
-        ):  # read it once for all passes; the engine cuts up a larger window itself
+        # Read it once for all passes; the engine cuts up a larger window itself.
+        if max(windows.size) <= PIECE:
             if not block.in_memory and block.is_masked_out:  # and so the image need not be read at all
                 nothing: FeatureArray = np.broadcast_to(
                     np.zeros((), self.dtype), (*windows.shape, self.descriptor.size)
@@ -188,10 +187,8 @@ class Runner:
                 features[box], counts[box] = self.volume_block(stack, windows.only(*box), context)
             return Measured(features, counts)
         for block in self.window_blocks(stack, windows, context):
-            features[block.rows, block.columns], counts[block.rows, block.columns] = (
-                block.features,
-                block.counts,
-            )
+            features[block.rows, block.columns] = block.features
+            counts[block.rows, block.columns] = block.counts
         return Measured(features, counts)
 
     def _volume_bands(

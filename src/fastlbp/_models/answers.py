@@ -60,10 +60,8 @@ class Answerer:
             rows, block = usable[some], features[usable[some]] if blank.any() else features[some]
             if with_confidence:
                 scores = model.scores(block, threads)
-                winners, confidence[rows] = (
-                    scores.argmax(axis=1),
-                    model.probabilities(scores, threads).max(axis=1),
-                )
+                winners = scores.argmax(axis=1)
+                confidence[rows] = model.probabilities(scores, threads).max(axis=1)
             else:
                 winners = model.winners(block, threads)
             chosen[rows] = np.where(

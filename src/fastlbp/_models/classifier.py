@@ -311,9 +311,8 @@ class TextureClassifier:
         given: Any = labels
         pictures: Any = images
         shape = getattr(given, "shape", (0, 0))
-        if (
-            is_label_image(given) and len(shape) == 2 and shape[1] != 1
-        ):  # one label image, and no column of labels
+        # One label image, and no column of labels.
+        if is_label_image(given) and len(shape) == 2 and shape[1] != 1:
             pictures, given = pictures if isinstance(pictures, list | tuple) else [pictures], [given]
         each = list(given) if len(getattr(given, "shape", ())) != 2 else as_labels(given).tolist()
         descriptor, pictures, masks = self._fitted_descriptor(pictures, masks, threads)

@@ -147,10 +147,8 @@ class LearnedModel(Model):
     def restored(
         cls, recipe: Recipe, training: TrainingSet, header: dict[str, Any], arrays: dict[str, NDArray[Any]]
     ) -> Model:
-        kinds, sharpness = (
-            np.array([_KINDS.index(kind) for kind in header["kinds_of_copy"]], np.intp),
-            header["sharpness"],
-        )
+        kinds = np.array([_KINDS.index(kind) for kind in header["kinds_of_copy"]], np.intp)
+        sharpness = header["sharpness"]
         embedding = Embedding(*(arrays[name] for name in Embedding._fields))
         examples = Examples.of(training, np.ones(len(training), bool), kinds)
         centres, coefficients = arrays["centres"], arrays["coefficients"]

@@ -52,11 +52,9 @@ class Scorer(NamedTuple):
     def of(cls, examples: Examples, embedding: Embedding, centres: Rows, coefficients: Matrix) -> Scorer:
         """From what has been learnt. Only the points are left to compute."""
         order = np.argsort(examples.members, kind="stable")
-        points, members, kind_of = (
-            embedding.of_examples(examples, order),
-            examples.members[order],
-            examples.kind_of[order],
-        )
+        points = embedding.of_examples(examples, order)
+        members = examples.members[order]
+        kind_of = examples.kind_of[order]
         return cls(embedding, points, _squared_lengths(points), members, kind_of, centres, coefficients)
 
     @classmethod

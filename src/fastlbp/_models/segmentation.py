@@ -159,10 +159,8 @@ class Segmentation:
                         band.scores[:, block.columns][enough] = (
                             np.maximum(scores, -_WIDEST_LEAD) if self._smooth else scores
                         )
-                        band.weights[:, block.columns], band.is_labelled[:, block.columns][enough] = (
-                            enough,
-                            accepted,
-                        )
+                        band.weights[:, block.columns] = enough
+                        band.is_labelled[:, block.columns][enough] = accepted
                     advance(enough.size)
                 yield band
 
@@ -203,10 +201,8 @@ class Segmentation:
     def pixel_strips(self) -> Iterator[Indices]:
         """The class of each pixel, some rows at a time from the top down."""
         (height, width), windows = self.shape, self.windows
-        nearest_row, nearest_column = (
-            nearest_windows(windows.rows, height),
-            nearest_windows(windows.columns, width),
-        )
+        nearest_row = nearest_windows(windows.rows, height)
+        nearest_column = nearest_windows(windows.columns, width)
         down, across = _Interpolation.of(windows.rows, height), _Interpolation.of(windows.columns, width)
         last_row, first, top = None, 0, 0
         for new in self._scored_bands():

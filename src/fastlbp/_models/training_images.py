@@ -18,8 +18,8 @@ from fastlbp._models.copies import ALTERATIONS, Picture, features_of_copies, pic
 from fastlbp._models.labels import numbered
 from fastlbp._models.parallel import parallel_map
 from fastlbp._models.training_set import MOST_COPIED, Rows, TrainingSet, spread_over_classes
+from fastlbp._validation.arrays import is_path
 from fastlbp._validation.batches import check_one_each
-from fastlbp._validation.images import is_path
 
 
 def rows_to_copy(labels: NDArray[Any], eligible: NDArray[np.bool_] | None = None) -> Rows:

@@ -23,8 +23,9 @@ from fastlbp._models.training_images import check_labels_fit
 from fastlbp._models.training_set import TrainingSet, spread_over_classes
 from fastlbp._models.window_scores import is_full_enough, nearest_windows
 from fastlbp._validation.aliases import Size
+from fastlbp._validation.arrays import is_path, is_pillow
 from fastlbp._validation.batches import Item, check_one_each, items_of
-from fastlbp._validation.images import image_stack, is_path, is_pillow, with_regions
+from fastlbp._validation.images import image_stack, with_regions
 
 _MOST_WINDOWS = 10_000  # from all the images together
 _FEWEST_WINDOWS = 4  # from each image, however many there are
@@ -42,10 +43,8 @@ def _marked_windows(windows: Windows, labels: AnyArray) -> tuple[NDArray[np.int6
 
     Each pixel belongs to the window whose centre is nearest. A window takes the label of most of its pixels.
     """
-    down, across = (
-        nearest_windows(windows.rows, labels.shape[1]),
-        nearest_windows(windows.columns, labels.shape[2]),
-    )
+    down = nearest_windows(windows.rows, labels.shape[1])
+    across = nearest_windows(windows.columns, labels.shape[2])
     found = []
     for rows, columns, (piece,) in read_pieces(labels):
         row, column = np.nonzero(piece)

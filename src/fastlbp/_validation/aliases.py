@@ -45,9 +45,8 @@ Image: TypeAlias = Path | _ConvertsToArray | _ExportsArray | _SliceableArray | S
 Images: TypeAlias = Path | _ConvertsToArray | _SliceableArray | Iterable[Image] | _Indexable
 Masks: TypeAlias = Image | Iterable[Image | None] | None
 Size: TypeAlias = int | tuple[int, int]
-WindowSize: TypeAlias = (
-    Size | tuple[int | None, int | None, int | None]
-)  # three for a volume; None is a whole axis
+# Three for a volume; None is a whole axis.
+WindowSize: TypeAlias = Size | tuple[int | None, int | None, int | None]
 Spacing: TypeAlias = tuple[float, float, float]
 Radius: TypeAlias = float | tuple[float, float]
 Mapping: TypeAlias = Literal["raw", "ri", "u2", "riu2"]

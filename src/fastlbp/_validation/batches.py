@@ -12,13 +12,9 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE
 from fastlbp._io.volumes.files import Volume
-from fastlbp._validation.images import (
-    Needs,
-    as_array,
-    is_path,
-    is_pillow,
-    refuse_colour,
-)
+from fastlbp._validation.arrays import as_array, is_path, is_pillow
+from fastlbp._validation.images import refuse_colour
+from fastlbp._validation.needs import Needs
 
 
 class Item(NamedTuple):

@@ -14,13 +14,16 @@ from fastlbp._core.kernels.definitions import LARGEST_FLOAT
 from fastlbp._core.run.formats import readable_dtype
 from fastlbp._core.run.lazy import AnyArray, LazyArray, missing_pixels, read_box, read_boxes
 from fastlbp._core.run.stacks import ImageStack
-from fastlbp._validation.arrays import as_array as as_array
-from fastlbp._validation.arrays import format_of as format_of
-from fastlbp._validation.arrays import is_path as is_path
-from fastlbp._validation.arrays import is_pillow as is_pillow
-from fastlbp._validation.arrays import is_small, plain_overlay
-from fastlbp._validation.arrays import mask_dtype as mask_dtype
-from fastlbp._validation.needs import Needs as Needs
+from fastlbp._validation.arrays import (
+    as_array,
+    format_of,
+    is_path,
+    is_pillow,
+    is_small,
+    mask_dtype,
+    plain_overlay,
+)
+from fastlbp._validation.needs import Needs
 from fastlbp._validation.volumes import volume_overlay, volume_stack
 
 

@@ -14,7 +14,7 @@ from fastlbp._core.platform.process import remembered
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.aliases import Spacing
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 
 LARGEST_SIZE = 1 << 25
 PLAIN_METRICS = ("chi2", "l1", "l2", "intersection", "loglikelihood")

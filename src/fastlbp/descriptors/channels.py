@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.arguments import check_channel_axis, check_int
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.base import PLAIN_METRICS, Term
 from fastlbp.descriptors.wrappers import Wrapper
 

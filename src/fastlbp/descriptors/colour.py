@@ -17,7 +17,7 @@ from fastlbp._core.run.lazy import missing_pixels
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.arguments import check_channel_axis, check_int, check_real
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.local import Histogram, Local, needs_of
 
 _MOST_BINS = 32  # for each channel, so that a pixel's joint bin fits in an int16

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
 from fastlbp._validation.arguments import check_pair, check_triple
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.base import as_text
 from fastlbp.descriptors.text import parse_descriptor
 from fastlbp.descriptors.wrappers import Wrapper

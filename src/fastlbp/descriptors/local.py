@@ -28,7 +28,7 @@ from fastlbp._validation.arguments import (
     check_int,
     check_radius,
 )
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.base import Descriptor, as_text
 
 LARGEST_POINTS = 1024

@@ -12,7 +12,7 @@ from fastlbp._core.plan.graph import Plane
 from fastlbp._core.run.stacks import Floats
 from fastlbp._validation.aliases import Border, MedianMapping
 from fastlbp._validation.arguments import check_choice
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.local import Histogram, Local, needs_of
 from fastlbp.descriptors.mappings import class_codes
 

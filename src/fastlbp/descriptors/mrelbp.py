@@ -7,7 +7,7 @@ from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.graph import Plane
 from fastlbp._core.plan.rings import Ring, neighbour_table
 from fastlbp._core.run.stacks import Halo, Reach
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.local import Histogram, Local
 from fastlbp.descriptors.mappings import label_names
 

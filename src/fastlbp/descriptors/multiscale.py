@@ -12,7 +12,7 @@ from fastlbp._core.kernels.definitions import PixelType
 from fastlbp._core.plan.rings import GridRing
 from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, ImageStack
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.local import Histogram, Local, needs_of
 from fastlbp.descriptors.mappings import label_names
 

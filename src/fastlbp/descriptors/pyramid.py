@@ -13,7 +13,7 @@ from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Floats, Halo, ImageStack
 from fastlbp._validation.aliases import Combine
 from fastlbp._validation.arguments import check_choice, check_int
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.base import SCALE_METRICS, Term
 from fastlbp.descriptors.wrappers import Wrapper
 

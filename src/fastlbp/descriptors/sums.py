@@ -16,7 +16,7 @@ from fastlbp._core.run.stacks import Floats, Halo, ImageStack, Reach
 from fastlbp._io.images.colour import channels_to_grey
 from fastlbp._validation.aliases import Spacing
 from fastlbp._validation.arguments import check_real
-from fastlbp._validation.images import Needs
+from fastlbp._validation.needs import Needs
 from fastlbp.descriptors.base import Descriptor, Term
 from fastlbp.descriptors.local import Local, measure_together
 

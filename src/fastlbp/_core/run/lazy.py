@@ -29,9 +29,8 @@ def in_memory(array: Any) -> NDArray[Any]:
     """`numpy.asarray`, except that the result is a masked array if any pixel is missing."""
     if type(array) is np.ndarray:
         return array
-    array = np.asanyarray(
-        array.compute() if hasattr(array, "compute") else array
-    )  # Dask's asarray drops masks
+    # Dask's asarray drops masks.
+    array = np.asanyarray(array.compute() if hasattr(array, "compute") else array)
     missing = missing_pixels(array)
     return array if missing is not None and missing.any() else np.asarray(array)
 

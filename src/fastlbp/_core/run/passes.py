@@ -116,10 +116,8 @@ class Pass:
             for across in pieces(*columns.extent):
                 if context.checkpoint:
                     context.checkpoint()
-                (some_rows, row_axis), (some_columns, column_axis) = (
-                    clipped(rows, down),
-                    clipped(columns, across),
-                )
+                some_rows, row_axis = clipped(rows, down)
+                some_columns, column_axis = clipped(columns, across)
                 piece = stack.within(row_axis, column_axis).loaded(self.halo)
                 some = (slice(None),) if stack.regions is not None else (slice(None), some_rows, some_columns)
                 known = statistics

@@ -195,9 +195,8 @@ class ImageStack(NamedTuple):
             count, height, width = pixels.shape[:3]
             if count > 1 or (max(height, width) <= PIECE and self.rows is None):
                 return self._replace(pixels=merge(pixels), format=merged_format)
-            pixels = LazyArray.of(
-                pixels[0], dtype, channel_axis=2
-            )  # it is large, or only part of it is wanted
+            # It is large, or only part of it is wanted.
+            pixels = LazyArray.of(pixels[0], dtype, channel_axis=2)
         return self._replace(pixels=pixels._replace(merge_channels=merge, dtype=dtype), format=merged_format)
 
     def sampled(self, top: int, left: int, step: int) -> ImageStack:
