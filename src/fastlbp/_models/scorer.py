@@ -18,9 +18,8 @@ from fastlbp._models.training_set import Rows, spread_over_classes
 from fastlbp._models.whitening import Embedding, fit_embedding
 
 _MOST_CENTRES = 5000  # examples that the regression is fitted to
-_MOST_REGRESSED = (
-    1000  # classes; with more, too few centres are left for each, and the distance decides alone
-)
+# With more classes than this, too few centres are left for each, and the distance decides alone.
+_MOST_REGRESSED = 1000
 _RIDGE = 0.1
 _LEAST_DISTANCE = 1e-5  # of the mean squared distance; below it float32 has only rounding
 

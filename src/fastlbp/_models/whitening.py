@@ -17,13 +17,11 @@ from fastlbp._models.examples import Examples
 from fastlbp._models.training_set import Rows
 
 _DIRECTIONS = 512
-_COPY_WEIGHT = (
-    0.15  # of a copy's difference from its original, beside an image's difference from its class's mean
-)
+# The weight of a copy's difference from its original, beside an image's difference from its class's mean.
+_COPY_WEIGHT = 0.15
 _SHRINKAGE = 3  # this many times the mean variance within classes is added in every direction
-_MOST_SAMPLED = (
-    2400  # examples that directions are found from, and the most features that are whitened as they are
-)
+# Directions are found from this many examples. It is also the most features that are whitened as they are.
+_MOST_SAMPLED = 2400
 _BLOCK_ITEMS = 1 << 21
 
 

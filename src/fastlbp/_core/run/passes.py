@@ -31,9 +31,8 @@ class RunContext:
     def __init__(self, threads: int | None, checkpoint: Callable[[], None] | None = None) -> None:
         self.threads, self.checkpoint = threads, checkpoint
         self.has_nonfinite = False
-        self.known_finite: ImageStack | None = (
-            None  # the last stack in which every NaN was found to be masked
-        )
+        # The last stack in which every NaN was found to be masked.
+        self.known_finite: ImageStack | None = None
 
 
 def axes_cut_into_cells(cells_down: int, cells_across: int, numbers: int) -> tuple[bool, bool]:
