@@ -219,3 +219,9 @@ def test_a_report_of_very_many_classes_has_no_square_matrix():
     scores = ev.cross_validate(images, labels, "lbp:8,1,u2", folds=2).to_dict()
     assert scores["confusion"] is None
     assert len(scores["misclassified"]) == round(4200 * (1 - scores["accuracy"]))
+
+
+def test_a_class_that_is_one_group_is_told_of():
+    images, labels = textures(2, 32)
+    with pytest.warns(UserWarning, match="12 classes.*one group"):
+        assert ev.cross_validate(images, labels, "lbp", folds=2, groups=labels).accuracy == 0

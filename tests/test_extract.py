@@ -1,13 +1,16 @@
 import io
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageSequence
 from tqdm import tqdm
 
 import fastlbp as fl
+import fastlbp.dask
 from fastlbp.samples import textures
 
 STACK, NAMES = textures(6, 40)
@@ -177,3 +180,17 @@ def test_a_damaged_pillow_image_from_a_generator_keeps_its_row(paths, tmp_path):
     with pytest.warns(fl.UnreadableImageWarning, match="truncated"):
         features = fl.extract(map(Image.open, [tmp_path / "cut.png", paths[1]]), TEXT, on_error="nan")
     assert_array_equal(features, [EXPECTED[0] * np.nan, EXPECTED[1]])
+
+
+@pytest.mark.parametrize("axis", [1, 3])
+def test_a_channel_axis_of_length_one_is_passed_over(axis, monkeypatch):
+    stack, masks = np.expand_dims(STACK, axis), np.expand_dims(STACK > 99, axis)
+    expected = fl.extract(STACK, TEXT, masks=STACK > 99)
+    assert_array_equal(fl.extract(stack, TEXT, masks=masks), expected)
+    assert_array_equal(fl.extract(list(stack), TEXT, masks=list(masks)), expected)
+    assert_array_equal(fl.histogram(stack[0], TEXT, mask=masks[0]), expected[0])
+    assert_array_equal(fastlbp.dask.extract(da.from_array(stack, 5), TEXT).compute(), EXPECTED)
+    assert_array_equal(fl.extract(STACK[None, None], "lbp-top"), fl.extract(STACK[None], "lbp-top"))
+    monkeypatch.setattr("fastlbp._validation.arrays.PIECE", 8)  # so that a zarr array stays where it is
+    assert_array_equal(fl.extract(zarr.array(stack), TEXT), EXPECTED)
+    assert_array_equal(fl.histogram(zarr.array(stack[0]), TEXT), EXPECTED[0])

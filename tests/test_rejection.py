@@ -85,3 +85,24 @@ def test_several_exposures_of_each_part_are_one_group(descriptor):
     model = fl.TextureClassifier(descriptor, augment=False)
     assert rate(model.fit(images, labels.repeat(3)), 0.05) > 0.9
     assert rate(model.fit(images, labels.repeat(3), groups=np.arange(216) // 3), 0.05) < 0.11
+
+
+def test_a_group_keeps_its_name_across_partial_fit_and_files(descriptor, tmp_path):
+    images, labels = textures(5, 66)
+    first, second, parts = images[:, 2:, 2:], images[:, 1:-1, 1:-1], [f"part{n}" for n in range(len(labels))]
+    fl.TextureClassifier(descriptor).fit(first, labels, groups=parts).save(tmp_path / "model.npz")
+    model = fl.TextureClassifier.load(tmp_path / "model.npz").partial_fit(second, labels, groups=parts)
+    assert rate(model, 0.05) < 0.15
+
+
+def test_one_group_a_class_sets_no_limit(descriptor):
+    images, labels = textures(2, 64)
+    with pytest.raises(ValueError, match="different groups"):
+        rate(fl.TextureClassifier(descriptor).fit(images, labels, groups=labels), 0.05)
+
+
+def test_windows_of_one_group_set_no_limit_for_each_other(descriptor):
+    images, labels = textures(3, 66)
+    shots, parts = [*images[:, 2:, 2:], *images[:, 1:-1, 1:-1]], [*range(len(labels))] * 2
+    model = fl.TextureClassifier(descriptor).fit_windows(shots, [*labels, *labels], 48, step=16, groups=parts)
+    assert np.mean([model.segment(image, reject=0.05, per_window=True) < 0 for image in NEW[::9]]) < 0.3

@@ -151,3 +151,9 @@ def test_no_output_is_written_over_an_input(model, tmp_path):
 def test_bad_input(model, act, cause):
     with pytest.raises(ValueError, match=cause):
         act(model)
+
+
+def test_strokes_with_soft_edges_are_refused():
+    soft = ndimage.gaussian_filter(np.where(abs(ROWS - COLUMNS / 3 - 40) < 3, 200.0, 0), 1).astype(np.uint8)
+    with pytest.raises(ValueError, match="soft edges"):
+        fl.TextureClassifier().fit_windows(IMAGE, soft)

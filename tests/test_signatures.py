@@ -54,3 +54,19 @@ def test_labels_in_bytes_can_be_joined():
     image = data.camera()
     expected = 2 * fl.lbp(image, mapping="riu2") + (image >= image.mean())[1:-1, 1:-1]
     assert np.array_equal(fl.histogram(image, Joined(), normalize=False), np.bincount(expected.ravel()))
+
+
+def test_a_descriptor_must_say_how_far_it_reads():
+    @dataclasses.dataclass(frozen=True)
+    class OnMedians(OnRing):
+        kind, size = "onmedians", 256
+
+        def bin_names(self):
+            return list(map(str, range(256)))
+
+        def histograms(self, pixel_type):
+            codes = stages.signs(stages.median(self.pixels(pixel_type), 5), self.ring)
+            return [Histogram(stages.count(codes, 256, self.needs.margins))]
+
+    with pytest.raises(TypeError, match="reads 3 pixels away"):
+        fl.histogram(data.camera(), OnMedians())

@@ -81,3 +81,16 @@ def test_a_mask_for_each_image_is_split_with_it():
     assert (
         LBPClassifier("lbp").fit(images, LABELS, masks=masks).predict(images, masks=masks).tolist() == LABELS
     )
+
+
+def test_score_takes_masks_and_fit_takes_groups():
+    masks = IMAGES > 20
+    model = LBPClassifier("lbp").fit(IMAGES, LABELS, masks=masks, groups=np.arange(12) // 2)
+    assert model.score(IMAGES, LABELS, masks=masks) == 1
+    model.model_.classes_[:] = "lost"
+    assert model.score(IMAGES, LABELS, masks=masks) == 1
+
+
+def test_a_volume_is_not_a_pair_of_image_and_mask():
+    volumes = [fl.Volume(NOISE, (2, 1, 1))] * 2
+    assert np.array_equal(LBPTransformer("lbp-top").fit_transform(volumes), fl.extract(volumes, "lbp-top"))

@@ -297,7 +297,7 @@ def test_the_radius_is_in_the_unit_of_the_spacing():
         (lambda: fl.TOP("lbp", (1, 0, 1)), "spacing must be"),
         (lambda: fl.TOP("lbp", (1, 1, 1e-3)), "spacing's unit"),
         (lambda: fl.TOP("colour"), "one grey image"),
-        (lambda: fl.TOP("lbp-top"), "one grey image"),
+        (lambda: fl.TOP("lbp-top"), "under TOP already"),
         (lambda: fl.Pyramid("lbp-top"), "inside TOP"),
         (lambda: fl.Channels("lbp-top"), "one channel"),
         (lambda: fl.Grid("lbp-top", (2, 2)), "three"),

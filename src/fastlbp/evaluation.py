@@ -70,6 +70,19 @@ def stratified_folds(
     return _split_into_folds(as_labels(labels), folds, seed, groups).fold_of
 
 
+def _folds_to_test(labels: NDArray[Any], folds: int, seed: int, groups: Labels | None) -> Split:
+    split = _split_into_folds(labels, folds, seed, groups)
+    classes, members = numbered(labels)
+    folds_of_class = np.bincount(np.unique(np.column_stack([members, split.fold_of]), axis=0)[:, 0])
+    if groups is not None and (unseen := classes[folds_of_class == 1].tolist()):
+        warnings.warn(
+            f"{len(unseen):,} classes, such as {unseen[0]!r}, lie within one group or one fold. They are not learnt "
+            "when they are tested, so they count as wrong",
+            stacklevel=3,
+        )
+    return split
+
+
 def _warn_of_duplicates(report: Report) -> None:
     if report.duplicates:
         tested, trained = report.duplicates[0]
@@ -127,7 +140,7 @@ def cross_validate(
     1.0
     """
     labels, recipe = as_labels(labels), Recipe(parse_descriptor(descriptor), metric, check_int("k", k, 1))
-    split = _split_into_folds(labels, folds, seed, groups)
+    split = _folds_to_test(labels, folds, seed, groups)
     report = run_experiment(images, labels, masks, split, recipe, method, augment, threads, progress)
     _warn_of_duplicates(report)
     return report
@@ -185,7 +198,7 @@ def evaluate(
     """
     recipe = Recipe(parse_descriptor(descriptor), metric, check_int("k", k, 1))
     if dataset.is_train is None:
-        split = _split_into_folds(dataset.labels, folds, seed, dataset.groups)
+        split = _folds_to_test(dataset.labels, folds, seed, dataset.groups)
     else:
         split = _own_split(dataset, dataset.is_train)
     report = run_experiment(

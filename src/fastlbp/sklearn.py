@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastlbp._extract import features
 from fastlbp._extract.training import fit_descriptor
 from fastlbp._io.extras import require
+from fastlbp._io.volumes.files import Volume
 from fastlbp._models.classifier import TextureClassifier
 from fastlbp._models.methods import Method
 from fastlbp._search.matching import distances
@@ -28,6 +29,7 @@ from fastlbp.descriptors.text import DEFAULT
 require("sklearn", "sklearn", "fastlbp.sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin  # noqa: E402
+from sklearn.metrics import accuracy_score  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted  # noqa: E402
 
@@ -39,12 +41,16 @@ def _is_empty_cell(cell: Any) -> bool:
     return isinstance(cell, float) or (isinstance(cell, str) and not cell)
 
 
+def _is_pair(row: Any) -> bool:
+    return isinstance(row, tuple) and len(row) == 2 and not isinstance(row, Volume)
+
+
 def _images_and_masks(X: Any, masks: Masks) -> tuple[Any, Masks]:
     """Take the masks out of `X`, if it has them."""
     if hasattr(X, "iloc") and X.shape[1:] == (2,):
         pairs = list(zip(X.iloc[:, 0], X.iloc[:, 1], strict=True))
     elif (isinstance(X, np.ndarray) and X.shape[1:] == (2,) and X.dtype.kind in "OU") or (
-        isinstance(X, list) and X and all(isinstance(row, tuple) and len(row) == 2 for row in X)
+        isinstance(X, list) and X and all(map(_is_pair, X))
     ):
         pairs = list(X)
     else:
@@ -133,8 +139,8 @@ class LBPClassifier(ClassifierMixin, _ImageEstimator):  # type: ignore[misc]
         self.descriptor, self.metric, self.k, self.threads = descriptor, metric, k, threads
         self.method, self.augment = method, augment
 
-    def fit(self, X: Any, y: Any, masks: Masks = None) -> Self:
-        """Learn from labelled images."""
+    def fit(self, X: Any, y: Any, masks: Masks = None, groups: Any = None) -> Self:
+        """Learn from labelled images. `groups` are as for `TextureClassifier.fit`."""
         check_classification_targets(y)
         model = TextureClassifier(
             self.descriptor,
@@ -145,7 +151,7 @@ class LBPClassifier(ClassifierMixin, _ImageEstimator):  # type: ignore[misc]
             threads=self.threads,
         )
         images, masks = _images_and_masks(X, masks)
-        self.model_ = model.fit(images, y, masks=masks)
+        self.model_ = model.fit(images, y, masks=masks, groups=groups)
         self.classes_ = model.classes_
         return self
 
@@ -160,6 +166,10 @@ class LBPClassifier(ClassifierMixin, _ImageEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         images, masks = _images_and_masks(X, masks)
         return self.model_.predict_proba(images, masks=masks)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, masks: Masks = None) -> float:
+        """The share of images whose label is right."""
+        return float(accuracy_score(y, self.predict(X, masks), sample_weight=sample_weight))
 
 
 def chi2_kernel(

@@ -51,3 +51,30 @@ def test_warnings(load, text, message):
 @pytest.mark.filterwarnings("error")
 def test_one_image_may_have_a_label_under_each_mask(load):
     assert load("path,label,mask\na.png,bark,b.png\na.png,wool,c.png").classes == ["bark", "wool"]
+
+
+def test_longer_headings_for_groups_and_masks(load):
+    data = load("path,label,Group_ID,mask_filename\na.png,x,1,c.png\nb.png,y,1,c.png")
+    assert data.groups.tolist() == ["1", "1"] and Path(data.masks[0]).name == "c.png"
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "warning"),
+    [
+        ("patient_id", "7,7", "head it group"),
+        ("roi", "c.png,c.png", "head it mask"),
+        ("set", "trainval,holdout", "headed split"),
+        ("train_test", "0,1", "headed split"),
+        ("group", "P0,p0", "look alike"),
+    ],
+)
+def test_a_column_that_may_be_misunderstood_is_named(load, heading, cells, warning):
+    with pytest.warns(UserWarning, match=warning):
+        load("path,label,{}\na.png,x,{}\nb.png,y,{}".format(heading, *cells.split(",")))
+
+
+def test_patients_and_missing_values_are_not_quietly_classes(load):
+    with pytest.raises(ValueError, match="no columns could hold the label"):
+        load("path,group,patient\na.png,benign,p1\nb.png,benign,p2")
+    with pytest.warns(UserWarning, match="'NA'"):
+        load("path,label\na.png,x\nb.png,NA")

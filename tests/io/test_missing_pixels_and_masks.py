@@ -279,3 +279,40 @@ def test_four_bit_labels_are_not_stretched(tmp_path):
     chunks = b"".join(map(chunk, [b"IHDR" + header, b"IDAT" + row, b"IEND"]))
     (path := tmp_path / "labels.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
     assert open_overlay(str(path), labels=True).tolist() == [[0, 1, 2, 15]]
+
+
+@pytest.mark.parametrize("indices", [~BOX, BOX + 1])
+def test_a_palette_mask_in_false_colours_is_refused(indices):
+    picture = Image.fromarray(indices.astype("u1"))
+    picture.putpalette([253, 231, 36, 68, 1, 84, 30, 150, 130])
+    picture.save("m.png")
+    with pytest.raises(ValueError, match="no black background"):
+        marked_pixels("m.png")
+
+
+def test_grey_labels_that_a_program_has_given_a_palette():
+    labels = BOX * np.uint8(7) + BOX[::-1].T * np.eye(64, dtype="u1")
+    Image.fromarray(labels).convert("P", palette=Image.Palette.ADAPTIVE).save("l.png")
+    assert_array_equal(open_overlay("l.png", labels=True), labels)
+
+
+def test_black_strokes_on_a_transparent_layer_are_refused():
+    Image.fromarray(np.dstack([np.eye(64) * 255, BOX * 255]).astype("u1")).save("l.png")
+    with pytest.raises(ValueError, match="black on a transparent layer"):
+        open_overlay("l.png", labels=True)
+
+
+@pytest.mark.parametrize("first", [GREY, np.stack([GREY, GREY])])
+def test_the_scenes_of_an_ome_tiff_are_pages(first):
+    with tifffile.TiffWriter("a.ome.tif") as tiff:
+        tiff.write(first, tile=(16, 16), metadata={"axes": "CYX"[-first.ndim :]})
+        tiff.write(GREY[:48, :48], tile=(16, 16), metadata={"axes": "YX"})
+    with pytest.raises(ValueError, match="2 pages"):
+        read_image("a.ome.tif", colour=True)
+    assert_array_equal(read_image("a.ome.tif", colour=True, page=1)[..., 0], GREY[:48, :48])
+
+
+def test_an_array_file_with_its_one_channel_first():
+    np.save("a.npy", GREY[None])
+    for image in both("a.npy"):
+        assert_array_equal(image, GREY)

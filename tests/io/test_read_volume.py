@@ -11,6 +11,7 @@ import pytest
 import fastlbp as fl
 from fastlbp._core.run import lazy
 from fastlbp._io.volumes import files
+from fastlbp._io.volumes.dicom import check_frames, slice_distance
 from fastlbp._io.volumes.reading import open_volume
 
 RANDOM = np.random.default_rng(0)
@@ -228,7 +229,7 @@ def test_a_series_must_be_one_and_whole(tmp_path):
     folder = write_series(tmp_path / "scan", SCAN)
     middle = np.random.default_rng(1).permutation(len(SCAN))[5]
     (folder / f"1_{middle}.dcm").unlink()
-    with pytest.raises(ValueError, match="missing or repeated"):
+    with pytest.raises(ValueError, match="missing, repeated"):
         fl.read_volume(folder)
     write_series(folder, SCAN, series="1.2.826.0.1.3680043.2.1125.2")
     with pytest.raises(ValueError, match="2 DICOM series"):
@@ -322,3 +323,77 @@ def test_data_sets_of_volumes(tmp_path):
     assert np.array_equal(fl.extract(tmp_path, "lbp-top"), fl.extract([SCAN, SCAN[::-1]], "lbp-top"))
     (tmp_path / "t.csv").write_text("benign/patient1/ct,benign\nmalignant/patient2.nii.gz,malignant\n")
     assert fl.load_dataset(tmp_path / "t.csv").paths == paths
+
+
+def test_a_tiff_with_two_unnamed_axes_is_not_one_volume(tmp_path):
+    with pytest.raises(ValueError, match="one channel, and either depth or time"):
+        fl.read_volume(write_tiff(tmp_path / "a.tif", np.stack([SCAN, SCAN], axis=1)))
+
+
+def test_an_imagej_stack_is_not_read_through_its_look_up_table(tmp_path):
+    blue = np.outer([0, 0, 256], np.arange(256)).astype(np.uint16)
+    path = write_tiff(tmp_path / "a.tif", VOLUME, imagej=True, colormap=blue, metadata={"axes": "ZYX"})
+    assert np.array_equal(fl.read_volume(path).voxels, VOLUME)
+
+
+@pytest.mark.parametrize("z", [0, 5, 11])
+def test_a_damaged_slice_is_named(tmp_path, z):
+    name = f"1_{np.random.default_rng(1).permutation(len(SCAN))[z]}.dcm"
+    path = write_series(tmp_path / "scan", SCAN) / name
+    path.write_bytes(path.read_bytes()[:-400])
+    with pytest.raises(OSError, match=name):
+        fl.read_volume(path.parent)
+
+
+def test_frames_must_be_in_order_and_have_one_slope(tmp_path):
+    def frames(heights, slopes):
+        cells = [(b"\x20\x00\x32\x00", f"0\\0\\{z}") for z in heights] + [
+            (b"\x28\x00\x53\x10", s) for s in slopes
+        ]
+        groups = b"".join(tag + b"DS" + struct.pack("<H", len(text)) + text.encode() for tag, text in cells)
+        (tmp_path / "a.dcm").write_bytes(b"\x28\x00\x30\x00\x00\x52\x30\x92" + groups + b"\xe0\x7f\x10\x00")
+        return check_frames(str(tmp_path / "a.dcm"), 4, np.eye(3))
+
+    assert frames("0246", "1111")
+    for heights in ("0248", "0426", "0202"):
+        with pytest.raises(ValueError, match="missing, repeated or out of order"):
+            frames(heights, "1111")
+    with pytest.raises(ValueError, match="different slopes"):
+        frames("0246", "1211")
+
+
+def test_a_sheared_grid_has_no_spacing():
+    assert slice_distance([[0, 0, 0], [0, 1, 2], [0, 2, 4]], np.eye(3)) is None
+
+
+def test_damage_in_a_compressed_metaimage_is_noticed(tmp_path):
+    sitk = pytest.importorskip("SimpleITK")
+    sitk.WriteImage(sitk.GetImageFromArray(VOLUME), path := tmp_path / "a.mha", useCompression=True)
+    assert np.array_equal(fl.read_volume(path).voxels, VOLUME)
+    path.write_bytes((data := path.read_bytes())[:2000] + bytes(100) + data[2100:])
+    with pytest.raises(OSError, match="damaged"):
+        fl.read_volume(path)
+
+
+def test_no_spacing_is_made_up_and_none_is_rounded(tmp_path):
+    header = "NRRD0004\ntype: uint8\ndimension: 3\nsizes: {2} {1} {0}\nencoding: raw\n\n".format(
+        *VOLUME.shape
+    )
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + VOLUME.tobytes())
+    assert fl.read_volume(tmp_path / "a.nrrd").spacing is None
+    spacing = (0.7, 500 / 512, 500 / 1024)
+    assert fl.read_volume(write_scan(tmp_path / "a.nii", SCAN, spacing)).spacing == spacing
+
+
+def test_a_volume_in_memory_remembers_its_orientation(tmp_path):
+    scan = pickle.loads(pickle.dumps(fl.read_volume(write_scan(tmp_path / "a.nii", SCAN))))
+    mirrored = write_scan(tmp_path / "m.nii", LESION, direction=(-1, 0, 0, 0, 1, 0, 0, 0, 1))
+    with pytest.raises(ValueError, match="orientation"):
+        fl.histogram(scan, "lbp-top", mask=fl.read_volume(mirrored))
+
+
+def test_a_short_clip_that_was_cut_is_refused(tmp_path):
+    path = write_video(tmp_path / "a.mkv", RANDOM.integers(0, 256, (40, 20, 24), np.uint8))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(OSError, match="cut short"):
+        fl.read_volume(path)

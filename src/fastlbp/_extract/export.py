@@ -171,7 +171,9 @@ def extract_to_file(
             progress_bar(len(paths) - writer.done, job.unit, progress) as advance,
             closing(job.rows_from(writer.done, writer.done - 1 in writer.failed)) as batches,
         ):  # fmt: skip
+            error = None
             for batch in batches:
+                error = error or batch.error
                 if batch.error and report:
                     report(batch.error)
                 _append(writer, batch, descriptor.size)
@@ -179,5 +181,5 @@ def extract_to_file(
             failed_rows = writer.failed
             if len(failed_rows) == len(paths) and os.path.exists(output):
                 writer.discard()
-                raise ValueError(f"every file failed, so the earlier {output} is left as it was")
+                raise ValueError(f"every file failed, so the earlier {output} is left as it was") from error
     return Extraction(len(paths), writer.done, list(dict.fromkeys(paths[row] for row in failed_rows)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -16,14 +16,14 @@ from fastlbp._io.output.class_maps import write_class_map
 from fastlbp._io.output.overwriting import refuse_overwriting
 from fastlbp._models.answers import UNKNOWN, Answerer
 from fastlbp._models.files import load_model, save_model
-from fastlbp._models.labels import Label, Labels, as_labels, numbered
+from fastlbp._models.labels import Label, Labels, as_labels
 from fastlbp._models.methods import Method, checked_features, is_blank, model_for
 from fastlbp._models.model import Matrix, Model, Recipe
 from fastlbp._models.parallel import ProcessLock
 from fastlbp._models.scores import accuracy
 from fastlbp._models.segmentation import Indices, Segmentation, default_step
 from fastlbp._models.training_images import check_labels_fit, rows_to_copy, training_set_of
-from fastlbp._models.training_set import TrainingSet
+from fastlbp._models.training_set import TrainingSet, named_groups
 from fastlbp._models.training_windows import is_label_image, training_windows
 from fastlbp._search.metrics import Metric, terms_of
 from fastlbp._validation.aliases import Image, Images, Masks, Path, Size
@@ -143,7 +143,7 @@ class TextureClassifier:
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, sorted. Those that `partial_fit` adds come after, so that a class keeps its index."""
-        return self._state().training.classes
+        return self._state().training.classes.copy()
 
     @property
     def descriptor_(self) -> Descriptor:
@@ -163,7 +163,9 @@ class TextureClassifier:
     @property
     def features_(self) -> NDArray[np.float32]:
         """The features of each training image, or training window."""
-        return self._state().training.features
+        features = self._state().training.features.view()
+        features.flags.writeable = False
+        return features
 
     # Learning
 
@@ -288,6 +290,7 @@ class TextureClassifier:
         *,
         step: Size | None = None,
         masks: Masks = None,
+        groups: Labels | None = None,
         progress: bool = False,
         threads: int | None = None,
     ) -> Self:
@@ -295,7 +298,7 @@ class TextureClassifier:
 
         Parameters
         ----------
-        images, masks, progress, threads
+        images, masks, groups, progress, threads
             As for `fit`.
         labels : sequence
             For each image, either its class or a label image of its shape (an array, a Pillow image or the path
@@ -318,7 +321,8 @@ class TextureClassifier:
         descriptor, pictures, masks = self._fitted_descriptor(pictures, masks, threads)
         runner = Runner(descriptor, self._threads(threads))
         step = default_step(size) if step is None else step
-        training = training_windows(runner, pictures, each, masks, size, step, progress)
+        group_of = _described_rows(None, groups, each).get("groups", np.zeros(len(each), np.int64))
+        training = training_windows(runner, pictures, each, masks, group_of, size, step, progress)
         return self._learn(descriptor, training, threads, progress)
 
     def forget(self, label: Label) -> Self:
@@ -606,14 +610,12 @@ def _class_map(job: Segmentation, per_window: bool) -> Streamed:
     return Streamed(job.dtype, job.shape, job.pixel_strips())
 
 
-def _described_rows(
-    names: Sequence[str] | None, groups: Labels | None, labels: NDArray[Any]
-) -> dict[str, Any]:
+def _described_rows(names: Sequence[str] | None, groups: Labels | None, labels: Sized) -> dict[str, Any]:
     """The fields of a training set that the user has given. They are checked before any image is read."""
     check_ordered("names", names)
     given: dict[str, Any] = {} if names is None else {"names": list(map(str, names))}
     if groups is not None:
-        given["groups"] = numbered(as_labels(groups, "groups"))[1]
+        given["groups"] = named_groups(as_labels(groups, "groups"))
     for name, entries in given.items():
         if len(entries) != len(labels):
             raise ValueError(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import LazyArray, in_memory
 from fastlbp._core.run.stacks import ImageStack
+from fastlbp._validation.arrays import without_single_channel
 from fastlbp._validation.images import as_overlay
 
 
@@ -37,7 +38,7 @@ def with_mask_at_any_scale(stack: ImageStack, mask: Any) -> ImageStack:
     """The mask has the image's shape, or the same proportions at no more than two thirds of its size."""
     if mask is None:
         return stack
-    mask, (height, width) = as_overlay(mask, "mask"), stack.pixels.shape[1:3]
+    mask, (height, width) = without_single_channel(as_overlay(mask, "mask"), 2), stack.pixels.shape[1:3]
     if mask.dtype.kind == "f":
         raise TypeError(f"mask must hold booleans or integers, got dtype {mask.dtype}")
     rows, columns = mask.shape if len(mask.shape) == 2 else (0, 0)

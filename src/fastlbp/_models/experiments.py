@@ -44,7 +44,9 @@ def _fitted_for_folds(
     statistics = {}
     for fold in needed:
         own = np.flatnonzero(split.fold_of == fold)
-        statistics[fold] = training_statistics(descriptor, chosen(images, own), chosen(masks, own), threads)
+        statistics[fold] = training_statistics(
+            descriptor, chosen(images, own), chosen(masks, own, descriptor.needs), threads
+        )
     for test in range(split.tests):
         training = [statistics[fold] for fold in needed if fold != test]
         yield descriptor.fitted(sum(alike[1:], alike[0]) for alike in zip(*training, strict=True))
@@ -63,7 +65,7 @@ def run_experiment(
     if not descriptor.is_fitted:
         images, masks = repeatable(images), repeatable(masks)
         check_one_each(images, "labels", len(labels))
-        if not is_one_mask(masks):
+        if not is_one_mask(masks, descriptor.needs):
             check_one_each(images, "masks", length(masks))
         variants = list(_fitted_for_folds(descriptor, images, masks, split, threads))
     # Side by side, the folds' descriptors share each decoded image and each ring.

@@ -8,7 +8,7 @@ within each class, and one quantile is taken over all the classes together.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,13 +34,12 @@ def _is_related(training: TrainingSet, rows: Rows, classmates: Rows) -> NDArray[
     """Which classmates a new image could not be as near to as these rows are: those of the same group or, in a
     class that has only one group, the windows that overlap."""
     groups = training.groups
-    if (groups[classmates] != groups[classmates[0]]).any():
+    if not training.boxes[rows].any() or (groups[classmates] != groups[classmates[0]]).any():
         same_group: NDArray[np.bool_] = groups[rows, None] == groups[classmates]
         return same_group
     boxes, others = training.boxes[rows, None], training.boxes[classmates]
     overlap = ((boxes[..., :2] < others[..., 2:]) & (others[..., :2] < boxes[..., 2:])).all(axis=2)
-    related: NDArray[np.bool_] = overlap | (rows[:, None] == classmates)
-    return related
+    return cast(NDArray[np.bool_], overlap)
 
 
 def measure_spacings(training: TrainingSet, distances: Distances) -> Floats:
@@ -83,8 +82,8 @@ class Limits(NamedTuple):
         logs, members = np.log(spacings[measured]), members[measured]
         if not len(logs):
             raise ValueError(
-                "reject needs at least two different training images of some class (or two windows that do not "
-                "overlap), to learn how far is too far"
+                "reject needs at least two different training images of some class, from different groups (or two "
+                "windows that do not overlap), to learn how far is too far"
             )
         counts = np.bincount(members, minlength=classes)
         # A class without spacings borrows the others', and so has their spread between classes as well.

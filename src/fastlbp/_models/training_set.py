@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlbp._models.labels import numbered
+from fastlbp._models.labels import numbered, to_json
 
 MOST_COPIED = 2000  # training images that have altered copies; with more images than this, copies add little
 
@@ -25,6 +27,13 @@ def spread_over_classes(members: NDArray[np.int64], most: int) -> Rows:
     return np.sort(by_class[np.argsort(turns, kind="stable")[:most]])
 
 
+def named_groups(names: NDArray[Any]) -> NDArray[np.int64]:
+    """A number that depends on the name alone, so that images added later join the groups that they belong to."""
+    distinct, places = numbered(names)
+    digests = (hashlib.sha256(json.dumps(to_json(name)).encode()).digest() for name in distinct.tolist())
+    return np.array([-1 - int.from_bytes(digest[:7]) for digest in digests], np.int64)[places]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class TrainingSet:
     """A row for each training image, or for each training window. It is never changed in place."""
@@ -34,7 +43,8 @@ class TrainingSet:
     members: NDArray[np.int64]  # each row's place in `classes`
     names: list[str | None]
     pixels: NDArray[np.int64]  # how many each row counted, or 0 if that is not known
-    groups: NDArray[np.int64]  # rows of one group, such as the windows of one image, are not independent
+    # Rows of one group, such as the windows of one image, are not independent. Named groups are negative.
+    groups: NDArray[np.int64]
     boxes: NDArray[np.int64]  # top, left, bottom and right of each window, and zeros for a whole image
     copies: NDArray[np.float32]  # (rows that have copies, kinds of copy, features)
     copied: Rows  # which rows those are, ascending
@@ -91,11 +101,12 @@ class TrainingSet:
     def extended(self, others: Sequence[TrainingSet]) -> TrainingSet:
         """With more rows. Known classes keep their places, and new ones follow them."""
         classes, members, groups, copied = self.classes, [self.members], [self.groups], [self.copied]
-        rows = len(self)
+        rows, next_group = len(self), self.groups.max(initial=-1) + 1
         for other in others:
             classes, places = numbered(other.classes, classes)
             members.append(places[other.members])
-            groups.append(other.groups + groups[-1].max() + 1)
+            groups.append(np.where(other.groups < 0, other.groups, other.groups + next_group))
+            next_group += other.groups.max(initial=-1) + 1
             copied.append(other.copied + rows)
             rows += len(other)
         parts, all_members, all_copied = [self, *others], np.concatenate(members), np.concatenate(copied)

@@ -28,6 +28,7 @@ from fastlbp._validation.batches import Item, check_one_each, items_of
 from fastlbp._validation.images import image_stack, with_regions
 
 _MOST_WINDOWS = 10_000  # from all the images together
+_MOST_THIN_LABELS = 4  # that are the commonest in no window
 _FEWEST_WINDOWS = 4  # from each image, however many there are
 
 
@@ -38,7 +39,9 @@ def is_label_image(label: Any) -> bool:
     return is_path(label) or is_pillow(label) or len(getattr(label, "shape", ())) >= 2
 
 
-def _marked_windows(windows: Windows, labels: AnyArray) -> tuple[NDArray[np.int64], NDArray[Any]]:
+def _marked_windows(
+    windows: Windows, labels: AnyArray, are_labels: bool = True
+) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """The numbers, in reading order, of the windows that are centred on a label other than 0, and their labels.
 
     Each pixel belongs to the window whose centre is nearest. A window takes the label of most of its pixels.
@@ -59,7 +62,13 @@ def _marked_windows(windows: Windows, labels: AnyArray) -> tuple[NDArray[np.int6
     order = np.lexsort((-votes, numbers))
     numbers, values = numbers[order], values[order]
     wins = np.diff(numbers, prepend=-1) > 0
-    wins |= ~np.isin(values, values[wins])  # a label too thin to win anywhere must not be lost
+    is_thin = ~np.isin(values, values[wins])
+    if are_labels and len(np.unique(values[is_thin])) > _MOST_THIN_LABELS:
+        raise ValueError(
+            f"its label image has {len(np.unique(values))} values, many only in slivers, as soft edges do; "
+            "draw the strokes with a hard pencil, and enlarge or shrink them by nearest neighbour"
+        )
+    wins |= is_thin  # a label too thin to win anywhere must not be lost
     return numbers[wins], values[wins]
 
 
@@ -94,7 +103,7 @@ def _windows_of(
     if not len(numbers):
         return None
     if stack.mask is not None:  # so that the sample is not spent on windows that the mask leaves out
-        inside = np.isin(numbers, _marked_windows(windows, stack.mask)[0])
+        inside = np.isin(numbers, _marked_windows(windows, stack.mask, are_labels=False)[0])
         numbers, members = numbers[inside], members[inside]
     sample = spread_over_classes(members, max(most, _FEWEST_WINDOWS * len(classes)))
     numbers, members = numbers[sample], members[sample]
@@ -109,14 +118,18 @@ def _windows_of(
     (top, bottom), (left, right) = windows.rows.spans[down].T, windows.columns.spans[across].T
     return TrainingSet.of(
         features, classes[members[kept]], names=[os.fspath(item.image) if is_path(item.image) else None] * len(kept),
-        pixels=pixels, groups=np.zeros(len(kept), np.int64), boxes=np.column_stack([top, left, bottom, right]),
+        pixels=pixels, boxes=np.column_stack([top, left, bottom, right]),
     )  # fmt: skip
 
 
 def training_windows(
-    runner: Runner, images: Any, labels: list[Any], masks: Any, size: Size, step: Size, progress: bool
-) -> TrainingSet:
-    """Windows of images that have been through `as_images`. If there are very many, they are an even sample."""
+    runner: Runner, images: Any, labels: list[Any], masks: Any, groups: NDArray[np.int64], size: Size, step: Size,
+    progress: bool,
+) -> TrainingSet:  # fmt: skip
+    """Windows of images that have been through `as_images`. If there are very many, they are an even sample.
+
+    `groups` has each image's named group, or 0 if it is a group of its own.
+    """
     check_labels_fit(images, labels)
     parts, seen = [], 0
     with progress_bar(len(labels), "image", progress) as advance:
@@ -131,7 +144,8 @@ def training_windows(
                 raise failure(
                     os.fspath(item.image) if is_path(item.image) else f"images[{item.position}]", error
                 ) from error
-            parts += [] if part is None else [part]
+            if part is not None:
+                parts.append(dataclasses.replace(part, groups=np.full(len(part), groups[item.position])))
             advance(1)
     check_one_each(range(seen), "labels", len(labels))
     if not parts:

@@ -38,6 +38,31 @@ def as_array(value: Any, name: str) -> Any:
     return value
 
 
+class _WithoutAxis:
+    """A large array that lives elsewhere, less an axis of length 1. Indexing the array itself might read it all."""
+
+    def __init__(self, array: Any, axis: int) -> None:
+        self._array, self._axis = array, axis
+        self.shape, self.dtype = (*array.shape[:axis], *array.shape[axis + 1 :]), array.dtype
+
+    def __getitem__(self, index: Any) -> Any:
+        given = list(index) if isinstance(index, tuple) else [index]
+        given += [slice(None)] * (len(self.shape) - len(given))
+        return self._array[(*given[: self._axis], 0, *given[self._axis :])]
+
+
+def without_single_channel(array: Any, axes: int, stacked: bool = False) -> Any:
+    """An array that should have this many axes, less a channel axis of length 1 as PyTorch or Keras has it.
+
+    That axis is the last or the first, not counting the one along which images are `stacked`.
+    """
+    if len(array.shape) == axes + 1:
+        for axis in (int(stacked), axes):
+            if array.shape[axis] == 1:
+                return array.squeeze(axis) if hasattr(array, "squeeze") else _WithoutAxis(array, axis)
+    return array
+
+
 def is_small(array: Any) -> bool:
     return hasattr(array, "__array__") and math.prod(array.shape) <= PIECE * PIECE
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import repeat
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import PIECE
 from fastlbp._io.volumes.files import Volume
-from fastlbp._validation.arrays import as_array, is_path, is_pillow
+from fastlbp._validation.arrays import as_array, is_path, is_pillow, without_single_channel
 from fastlbp._validation.images import refuse_colour
 from fastlbp._validation.needs import Needs
 
@@ -53,7 +54,8 @@ def as_images(images: Any, needs: Needs) -> Any:
     if not is_stack(images):
         return images
     stack, axes = as_array(images, "images"), 4 if needs.channels or needs.is_volume else 3
-    if axes == 3:
+    if not needs.channels:
+        stack = without_single_channel(stack, axes, stacked=True)
         refuse_colour(tuple(stack.shape), "images")
     if len(stack.shape) != axes:
         raise ValueError(
@@ -92,7 +94,7 @@ def kept(image: Any) -> Any:
         with suppress(OSError, ValueError):  # a file that fails to load fails again, in its turn
             return image.copy()
     if isinstance(image, Volume):
-        return image._replace(voxels=kept(image.voxels))
+        return copy.deepcopy(image)
     if isinstance(image, memoryview | list):
         return np.array(image)
     return image.clone() if hasattr(image, "clone") else image

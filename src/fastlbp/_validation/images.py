@@ -22,6 +22,7 @@ from fastlbp._validation.arrays import (
     is_small,
     mask_dtype,
     plain_overlay,
+    without_single_channel,
 )
 from fastlbp._validation.needs import Needs
 from fastlbp._validation.volumes import volume_overlay, volume_stack
@@ -39,7 +40,10 @@ def _readers() -> tuple[Callable[..., Any], Callable[..., Any]]:
 def as_image(image: Any, needs: Needs, name: str = "image") -> Any:
     """(H, W), or with its channels where `needs` has them."""
     if type(image) is np.ndarray or not (is_path(image) or is_pillow(image)):
-        return as_array(image, name)
+        if isinstance(image, tuple) and hasattr(image, "voxels"):
+            raise TypeError(f"{name} is a volume, so it needs a descriptor under TOP, such as 'lbp-top'")
+        array = as_array(image, name)
+        return array if needs.channels or len(array.shape) == 2 else without_single_channel(array, 2)
     open_image, from_pillow = _readers()
     colour = needs.channels is not None
     if is_path(image):
@@ -119,7 +123,7 @@ def as_overlay(source: Any, name: str) -> Any:
 
 def _overlay(array: Any, name: str, shape: tuple[int, ...]) -> Any:
     """Whole numbers, one for each pixel."""
-    array = as_overlay(array, name)
+    array = without_single_channel(as_overlay(array, name), len(shape), stacked=len(shape) == 3)
     if array.dtype.kind == "f":
         raise TypeError(f"{name} must hold booleans or integers, got dtype {array.dtype}")
     if tuple(array.shape) != shape:

@@ -9,10 +9,18 @@ import numpy as np
 from fastlbp._core.run.formats import readable_dtype
 from fastlbp._core.run.lazy import LazyVolume, read_boxes
 from fastlbp._core.run.stacks import Axis, ImageStack, Placement
-from fastlbp._io.volumes.files import Volume, six_digits
+from fastlbp._io.volumes.files import Volume, as_written
 from fastlbp._validation.aliases import Spacing
 from fastlbp._validation.arguments import by, check_spacing
-from fastlbp._validation.arrays import as_array, format_of, is_path, is_pillow, mask_dtype, plain_overlay
+from fastlbp._validation.arrays import (
+    as_array,
+    format_of,
+    is_path,
+    is_pillow,
+    mask_dtype,
+    plain_overlay,
+    without_single_channel,
+)
 from fastlbp._validation.needs import Needs
 
 
@@ -24,10 +32,10 @@ def as_volume(volume: Any, name: str = "volume", *, stored: bool = False) -> tup
         return open_volume(volume, stored=stored)
     if isinstance(volume, Volume):
         spacing: Any = None if volume.spacing is None else check_spacing(volume.spacing)
-        return as_array(volume.voxels, name), Placement(spacing)
+        return as_array(volume.voxels, name), getattr(volume, "placement", Placement(spacing))
     if is_pillow(volume):
         raise TypeError(f"{name} is a Pillow image, but TOP describes volumes; pass the file's path")
-    return as_array(volume, name), Placement()
+    return without_single_channel(as_array(volume, name), 3), Placement()
 
 
 def check_volume_axes(shape: tuple[int, ...], needs: Needs, name: str = "volume") -> None:
@@ -52,7 +60,7 @@ def _difference(overlay: Placement, volume: Placement) -> str | None:
         ("origin", overlay.origin, volume.origin, 0, min(volume.spacing or [1]) / 10),
     ]:
         if own and wanted and not np.allclose(own, wanted, relative, absolute):
-            return f"its {name} is {six_digits(own)}, and the volume's is {six_digits(wanted)}"
+            return f"its {name} is {as_written(own)}, and the volume's is {as_written(wanted)}"
     return None
 
 
@@ -66,11 +74,11 @@ def volume_overlay(source: Any, name: str, shape: tuple[int, ...], grid: Placeme
         raise ValueError(f"{name} must have the volume's shape {shape}, got {tuple(array.shape)}")
     dtype = readable_dtype(array.dtype)
     if dtype.kind == "f":  # Many programs save their masks as floats.
-        if not is_path(source):
+        if not (is_path(source) or isinstance(source, Volume)):
             raise TypeError(f"{name} must hold booleans or integers, got dtype {array.dtype}")
         for _, piece in read_boxes(LazyVolume.of(array, dtype)):
             if not ((piece == np.rint(piece)) & (np.abs(piece) < 2**31)).all():
-                raise ValueError(f"{name} must hold whole numbers, but {source} does not; threshold it first")
+                raise ValueError(f"{name} must hold whole numbers, but has fractions; threshold it first")
         dtype = np.dtype(np.int32)
     return LazyVolume.of(array, dtype if name == "labels" else mask_dtype(array))
 

@@ -112,7 +112,9 @@ def train(options: Namespace) -> None:
     )
     if has_windows:
         size = {"size": options.window} if options.window else {}
-        model.fit_windows(images, labels, **size, step=options.step, masks=masks, progress=on_terminal())
+        model.fit_windows(
+            images, labels, **size, step=options.step, masks=masks, groups=groups, progress=on_terminal()
+        )
     else:
         model.fit(images, labels, masks=masks, groups=groups, progress=on_terminal())
     model.save(options.output)

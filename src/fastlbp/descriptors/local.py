@@ -73,6 +73,12 @@ def _plan(parts: tuple[Local, ...], pixel_type: PixelType) -> tuple[Schedule, li
     histograms = [
         part.histograms(pixel_type) if len(parts) > 1 else part.histograms_alone(pixel_type) for part in parts
     ]
+    for part, own in zip(parts, histograms, strict=True):
+        reach = max(plane.extent.in_plane for one in own for plane in one.reduction.inputs)
+        if reach > part.needs.halo.width:  # pieces of an image would be coded without their surroundings
+            raise TypeError(
+                f"{part} reads {reach} pixels away, so its `_needs` must be needs_of({reach}, border)"
+            )
     wanted = [node for own in histograms for one in own for node in (one.reduction, one.divisor) if node]
     return Schedule(wanted), histograms
 

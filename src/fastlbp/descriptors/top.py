@@ -76,6 +76,10 @@ class TOP(Wrapper, kind="top"):
     def __post_init__(self) -> None:
         self._set(spacing=check_spacing(self.spacing))
         super().__post_init__()
+        if isinstance(self.descriptor, TOP):
+            raise ValueError(
+                f"descriptor is under TOP already; write {self.descriptor.descriptor},{self._options()}"
+            )
         if self.descriptor.needs.channels or self.descriptor.needs.is_volume:
             raise ValueError(f"descriptor must describe one grey image, got {self.descriptor}")
         for leaf in self.leaves:

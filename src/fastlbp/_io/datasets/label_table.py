@@ -19,16 +19,23 @@ _NAMES = {  # In order of preference, in lower case and without separators.
     "path": ("path", "filepath", "imagepath", "filename", "file", "image"),
     "label": ("label", "class", "classname", "category", "target"),
     "split": ("split", "subset", "partition", "set"),
-    "group": ("group",),
-    "mask": ("mask", "maskpath", "maskfile"),
+    "group": ("group", "groupid", "groupname"),
+    "mask": ("mask", "maskpath", "maskfilepath", "maskfilename", "maskfile", "maskname", "maskimage"),
 }
 _IS_TRAIN = {"train": True, "training": True, "test": False, "testing": False}
 _VALIDATION = ("val", "valid", "validation", "dev")
 _SPLIT_FLAG = re.compile(
-    r"(is|in)?[ _-]?(train|training|test|testing|val|valid|validation)([ _-]?(set|image))?", re.I
+    r"(is|in)?[ _-]?(train|training|test|testing|val|valid|validation)([ _/-]?(set|image|test))?", re.I
 )
 _IDENTIFIER = re.compile(r"|index|((image|img|file|row|sample)[ _-]?)?id", re.I)
+_SOURCE = re.compile(r"(patient|subject|case|slide|specimen|scene|part)[ _-]?(id|no|number|name)?", re.I)
+_NO_VALUE = frozenset({"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"})
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", re.I)
+_IF_UNUSED = {
+    "split": "all rows count alike; for a split, add a column headed split that says train or test",
+    "group": "related images may be both trained and tested on; to keep them together, head it group",
+    "mask": "whole images are described; if it names masks, head it mask",
+}
 _DELIMITERS = ",;\t|"
 
 
@@ -78,6 +85,12 @@ def read_label_table(table: str) -> list[Row]:
     if left_out:
         warnings.warn(
             f"{table}: left out {left_out} validation rows; only train and test are used", stacklevel=3
+        )
+    if blanks := [row.label for row in rows if row.label in _NO_VALUE]:
+        warnings.warn(
+            f"{table}: {len(blanks)} rows have a label such as {blanks[0]!r}, which counts as a class; "
+            "remove them if it means that the label is missing",
+            stacklevel=3,
         )
     _warn_of_conflicts(table, rows)
     return rows
@@ -217,6 +230,8 @@ def _find_columns(table: str, header: list[str], data: list[list[str]], labelled
         cells = [row[column] for row in data]
         if column < len(header) and (_IDENTIFIER.fullmatch(header[column]) or is_split_flag(column)):
             return False
+        if "group" in found and column < len(header) and _SOURCE.fullmatch(header[column]):
+            return False  # The group may well be the diagnosis.
         never_repeats = len(set(cells)) == len(cells)
         return not (never_repeats and all(map(_NUMBER.fullmatch, cells))) and not all(
             map(has_image_suffix, cells)
@@ -243,16 +258,26 @@ def _find_columns(table: str, header: list[str], data: list[list[str]], labelled
             found["split"] = splits
     if labelled and "label" not in found:
         found["label"] = list(filter(could_be_label, unclaimed()))
-    if found.get("label") and "split" not in found and (flags := list(filter(is_split_flag, unclaimed()))):
-        warnings.warn(
-            f"{table}: the column {header[flags[0]]!r} is not used, so all rows count alike; "
-            "for a split, add a column headed split that says train or test",
-            stacklevel=5,
-        )
     for role, columns in found.items():
         if len(columns) != 1:
             raise ValueError(
                 f"{table}: {len(columns) or 'no'} columns could hold the {role} in the row {data[0]}; "
                 f"the table needs one column headed {role}"
             )
+    for column in unclaimed():
+        heading = header[column] if column < len(header) else f"number {column + 1}"
+        likely = _likely_role(heading, [row[column] for row in data])
+        if likely and likely not in found and (labelled or likely == "mask"):
+            warnings.warn(
+                f"{table}: the column {heading!r} is not used, so {_IF_UNUSED[likely]}", stacklevel=5
+            )
     return {role: columns[0] for role, columns in found.items()}
+
+
+def _likely_role(heading: str, cells: list[str]) -> str | None:
+    """What a column that has none of our headings may have been meant as."""
+    if all(has_image_suffix(cell) for cell in cells if cell):
+        return "mask"
+    if _SPLIT_FLAG.fullmatch(heading) or any(cell.lower().startswith("train") for cell in cells):
+        return "split"
+    return "group" if _SOURCE.fullmatch(heading) and len(set(cells)) < len(cells) else None

@@ -122,7 +122,8 @@ def load_dataset(
     else:
         rows = _read_folders(path, volumes) if os.path.isdir(path) else read_label_table(path)
     paths, labels, is_train, groups, masks = zip(*rows, strict=True)
-    _warn_of_lookalikes(path, labels)
+    _warn_of_lookalikes(path, labels, "labels", "classes")
+    _warn_of_lookalikes(path, tuple(filter(None, groups)), "groups", "groups")
     split = None if is_train[0] is None else np.array(is_train, bool)
     return Dataset(
         list(paths),
@@ -134,13 +135,13 @@ def load_dataset(
     )
 
 
-def _warn_of_lookalikes(source: str, labels: tuple[str, ...]) -> None:
+def _warn_of_lookalikes(source: str, labels: tuple[str, ...], names: str, things: str) -> None:
     counts = Counter(labels)
     seen: dict[str, str] = {}
     for label in sorted(counts):
         if (twin := seen.setdefault(normalize("NFKC", label).casefold().strip().rstrip("."), label)) != label:
             warnings.warn(
-                f"{source}: labels {twin!r} and {label!r} look alike but count as two classes, "
+                f"{source}: {names} {twin!r} and {label!r} look alike but count as two {things}, "
                 f"of {counts[twin]} and {counts[label]} images",
                 stacklevel=3,
             )

@@ -42,27 +42,32 @@ def overlay_from_pillow(picture: Image, *, labels: bool, bits: int = 8) -> NDArr
         pixels = pixels // np.uint8(255 // (2**bits - 1))
     if not labels:
         _check_background([pixels])
+    elif picture.has_transparency_data and missing_in(pixels) is not None and not pixels.any(axis=2).all():
+        raise ValueError(
+            "the label image has black on a transparent layer, but black means no label; use a grey"
+        )
     return _marks(pixels, labels)
 
 
 def _palette_marks(picture: Image, labels: bool) -> NDArray[Any] | None:
-    """Return a palette image's indices, or None for a mask whose colours tell its background better.
+    """Return a palette image's indices, or None if its colours tell its background better.
 
-    Index 0 is the background. But a program that chose the palette itself may have put black, or
-    transparency, at another index.
+    Index 0 is the background. But a program that chose the palette itself may have put that at another index.
     """
     indices = upright(np.array(picture), orientation(picture))
     colours = upright(np.asarray(picture.convert("RGBA")), orientation(picture))
-    is_transparent = colours[..., 3] == 0
+    is_transparent, colours = colours[..., 3] == 0, colours[..., :3]
     indices[is_transparent] = 0
+    starts_with_black, has_black = not any((picture.getpalette() or [])[:3]), not colours.any(axis=2).all()
     if labels:
-        return indices
+        is_reordered_grey = has_black and not starts_with_black and (colours == colours[..., :1]).all()
+        return None if is_reordered_grey and not is_transparent.any() else indices
     if is_transparent.any():
         return None
-    starts_with_black = not any((picture.getpalette() or [])[:3])
-    if colours[..., :3].any(axis=2).all():  # No pixel is black.
-        return None if indices.all() and not starts_with_black else indices
-    return indices if starts_with_black else None
+    if has_black:
+        return indices if starts_with_black else None
+    frame = np.concatenate([indices[0], indices[-1], indices[:, 0], indices[:, -1]])
+    return indices if np.mean(frame == 0) >= 0.5 else None
 
 
 def _is_lossy_webp(start: bytes) -> bool:

@@ -85,6 +85,9 @@ def open_array(path: str, colour: bool, page: int | None = None, level: int = 0)
             "an image is a non-empty (H, W) or (H, W, C) array of booleans, integers or floats, "
             f"got shape {array.shape} and dtype {array.dtype}"
         )
+    if array.ndim == 3 and array.shape[0] == 1 and array.shape[2] > 4:  # one channel, which comes first
+        read = partial(_read_plane, os.path.abspath(path), (0,), colour)
+        return PiecewiseImage.of(path, array.shape[1], array.shape[2], read)
     if not colour and array.shape[2:] == (4,):  # Nothing says whether the fourth is alpha or a band.
         raise no_grey(4)
     height, width = array.shape[:2]
@@ -109,7 +112,7 @@ def _open_ome_zarr(path: str, about: Any, colour: bool, page: int | None, level:
 
 
 def _read_plane(path: str, plane: tuple[Any, ...], colour: bool, rows: slice, columns: slice) -> NDArray[Any]:
-    pixels = stored_array(path)[(*plane, rows, columns)]
+    pixels = np.array(stored_array(path)[(*plane, rows, columns)])
     return finish(np.moveaxis(pixels, 0, -1) if pixels.ndim == 3 else pixels, colour)
 
 

@@ -100,7 +100,10 @@ def identify(file: BinaryIO, signature: bytes) -> ImageFile:
             return decoder(file)
     if not signature:
         raise OSError("the file is empty")
-    raise OSError("it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PBM/PGM/PPM, Sun raster or .npy image")
+    raise OSError(
+        "it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PBM/PGM/PPM, Sun raster or .npy image; "
+        "a scan or a video needs a descriptor under TOP, such as lbp-top"
+    )
 
 
 @functools.cache

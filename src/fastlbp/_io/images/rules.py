@@ -112,7 +112,7 @@ def no_grey(channels: int) -> ValueError:
     return ValueError(
         f"its {channels} channels have no grey equivalent; read them all with colour=True, or "
         f"describe them with Channels (channels={channels}). "
-        "If it is a stack of images, pass np.load(path, mmap_mode='r')"
+        "If it is a .npy file whose channels come first, or a stack of images, pass np.load(path, mmap_mode='r')"
     )
 
 

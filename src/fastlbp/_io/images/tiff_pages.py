@@ -31,17 +31,20 @@ class Directory(NamedTuple):
         """Describe one of tifffile's pages."""
         return cls(page.subfiletype, page.imagelength, page.imagewidth, page.is_tiled, page.description)
 
-    def is_level_of(self, base: Directory) -> bool:
-        """Tell whether this is a smaller copy of `base`. Slide scanners leave their levels unmarked."""
+    def is_level_of(self, base: Directory, first: Directory) -> bool:
+        """Tell whether this is a smaller copy of `base`, in a file that starts with `first`.
+
+        Slide scanners leave their levels unmarked. In OME-TIFF an unmarked image is another scene.
+        """
         skew = abs(self.height * base.width - self.width * base.height)
-        may_be_level = base.tiled or self.subfile_type == _PREVIEW
+        may_be_level = (base.tiled and "<OME" not in str(first.description)) or self.subfile_type == _PREVIEW
         return may_be_level and self.width < base.width and skew <= base.height + base.width
 
 
 def page_directories(directories: list[Directory]) -> list[int]:
     """Return the directories that are pages. Levels, thumbnails and masks are not."""
     pages = [i for i, d in enumerate(directories) if not d.subfile_type & (_PREVIEW | _MASK)] or [0]
-    return [i for i in pages if not directories[i].is_level_of(directories[pages[0]])]
+    return [i for i in pages if not directories[i].is_level_of(directories[pages[0]], directories[0])]
 
 
 def choose_directory(directories: list[Directory], page: int | None) -> int:
@@ -87,16 +90,22 @@ def _channel_directories(tiff: Any, page: int | None) -> list[int] | None:
     """OME-TIFF and ImageJ keep each channel in a directory. A page is then one depth at one time."""
     if not (tiff.is_ome or tiff.is_imagej):
         return None
-    pages = []
+    if not any("C" in series.axes for series in tiff.series):
+        return None
+    pages: list[list[int]] = []
     for series in tiff.series:
-        outer = {axis: n for axis, n in zip(series.axes, series.shape, strict=True) if axis not in "YXS"}
-        if "C" not in outer or series.is_truncated or series.is_multifile or series.keyframe.ndim > 2:
-            continue
+        if series.is_truncated or series.is_multifile:
+            return None
         if any(plane is None for plane in series):
             raise ValueError("some of the planes that its metadata lists are missing")
-        indices = np.reshape([plane.index for plane in series], list(outer.values()))
-        pages += np.moveaxis(indices, list(outer).index("C"), -1).reshape(-1, outer["C"]).tolist()
-    return pages[choose_page(page, len(pages))] if pages else None
+        outer = {axis: n for axis, n in zip(series.axes, series.shape, strict=True) if axis not in "YXS"}
+        indices = np.array([plane.index for plane in series])
+        if "C" in outer and series.keyframe.ndim == 2:
+            indices = np.moveaxis(indices.reshape(list(outer.values())), list(outer).index("C"), -1)
+            pages += indices.reshape(-1, outer["C"]).tolist()
+        else:
+            pages += indices[:, None].tolist()
+    return pages[choose_page(page, len(pages))]
 
 
 def _levels(tiff: Any, directories: list[Directory], index: int) -> list[Address]:
@@ -105,7 +114,7 @@ def _levels(tiff: Any, directories: list[Directory], index: int) -> list[Address
     for number, child in enumerate(page_at(tiff, (index,)).pages or ()):
         found[index, number] = Directory.of(child)
     for later in range(index + 1, len(directories)):
-        if directories[later].is_level_of(directories[index]):
+        if directories[later].is_level_of(directories[index], directories[0]):
             if directories[later].tiled or not tiff.is_svs:  # A slide's thumbnail is not a level.
                 found[later,] = directories[later]
         elif not directories[later].subfile_type and not tiff.is_svs:

@@ -43,7 +43,9 @@ def _open_ome_zarr(path: str, about: Any) -> tuple[VolumeOnDisk, Placement]:
     own = only_outer_axis(axes, array.shape[:-2])
     steps = [*level.get("coordinateTransformations", ()), *about.get("coordinateTransformations", ())]
     scales = [step["scale"] for step in steps if "scale" in step]
-    spacing = voxel_size(np.prod(scales, axis=0)[[own, -2, -1]]) if scales and axes[own] == "z" else None
+    units = {axis.get("unit") for axis in about.get("axes", ()) if "unit" in axis and axis["name"] in "zyx"}
+    is_known = scales and axes[own] == "z" and len(units) <= 1
+    spacing = voxel_size(np.prod(scales, axis=0)[[own, -2, -1]]) if is_known else None
     read = partial(_read_box, folder, tuple(None if axis == own else 0 for axis in range(array.ndim - 2)))
     shape = (array.shape[own], *array.shape[-2:])
     check_stored_axes(shape, np.dtype(array.dtype))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlbp._core.run.lazy import Box, missing_pixels
+from fastlbp._core.run.stacks import Placement
 from fastlbp._io.images.rules import naming
 
 SMALL_BYTES = 1 << 25
@@ -32,14 +33,29 @@ class Volume(NamedTuple):
     spacing: tuple[float, float, float] | None
 
 
-def six_digits(numbers: Iterable[float]) -> tuple[float, ...]:
+class PlacedVolume(Volume):
+    """One that remembers its file's origin and orientation, so that a mask can be checked against them."""
+
+    placement: Placement
+
+    @classmethod
+    def of(cls, voxels: NDArray[Any], placement: Placement) -> PlacedVolume:
+        volume = cls(voxels, placement.spacing)
+        volume.placement = placement
+        return volume
+
+    def __repr__(self) -> str:
+        return repr(Volume(*self))
+
+
+def as_written(numbers: Iterable[float]) -> tuple[float, ...]:
     """Headers hold float32, in which 0.7 is 0.69999999."""
-    return tuple(float(f"{number:.6g}") + 0.0 for number in numbers)
+    return tuple(float(str(np.float32(number))) + 0.0 for number in numbers)
 
 
 def voxel_size(sizes: Iterable[Any]) -> tuple[float, float, float] | None:
     """A file's spacing, if it gives all three sizes."""
-    known = six_digits(float(size) for size in sizes if size is not None and 0 < float(size) < math.inf)
+    known = as_written(float(size) for size in sizes if size is not None and 0 < float(size) < math.inf)
     return (known[0], known[1], known[2]) if len(known) == 3 else None
 
 

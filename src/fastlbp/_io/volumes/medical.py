@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from numpy.typing import NDArray
 from fastlbp._core.run.stacks import Placement
 from fastlbp._io.extras import require
 from fastlbp._io.images.colour import channels_to_grey
+from fastlbp._io.volumes.dicom import check_frames, check_none_skipped, slice_distance
 from fastlbp._io.volumes.files import VolumeOnDisk, in_slabs, voxel_size
 from fastlbp._io.volumes.nifti import open_nifti
 
@@ -23,6 +27,7 @@ _READERS = {
     **dict.fromkeys((".mha", ".mhd"), "MetaImageIO"),
 }
 MEDICAL_SUFFIXES = tuple(_READERS)
+_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
 @contextmanager
@@ -32,16 +37,6 @@ def _simple_itk() -> Iterator[Any]:
         yield require("SimpleITK", "medical", "a NIfTI, NRRD, MetaImage or DICOM volume")
     except RuntimeError as error:
         raise OSError(" ".join(str(error).rpartition("ERROR: ")[2].split())) from error
-
-
-def is_dicom(path: str) -> bool:
-    """Tell a DICOM file by its suffix or, since scanners often give none, by its signature."""
-    if path.lower().endswith(".dcm"):
-        return True
-    if os.path.basename(path).upper() == "DICOMDIR" or not os.path.isfile(path):  # that is an index of series
-        return False
-    with open(path, "rb") as file:
-        return file.read(132)[128:] == b"DICM"
 
 
 def _header(sitk: Any, path: str) -> Any:
@@ -68,6 +63,18 @@ def _dtype(sitk: Any, pixel_id: int, components: int) -> np.dtype[Any]:
     return _grey(sitk, sitk.Image([1, 1, 1], pixel_id, components)).dtype
 
 
+def _check_text_header(path: str) -> bool:
+    """Tell whether a NRRD or MetaImage file gives a spacing. SimpleITK passes over damage in a compressed one."""
+    with open(path, "rb") as file:
+        header = file.read(1 << 16)
+        data = re.search(rb"(?is)CompressedData *= *True.*?ElementDataFile *= *([^\r\n]*?) *\r?\n", header)
+        if data and data[1].upper() == b"LOCAL":
+            zlib.decompress(header[data.end() :] + file.read(), _ZLIB_OR_GZIP)
+        elif data:
+            zlib.decompress(Path(path).parent.joinpath(os.fsdecode(data[1])).read_bytes(), _ZLIB_OR_GZIP)
+    return bool(re.search(rb"(?m)^(space ?directions|spacings|ElementSpacing|ElementSize) *[:=]", header))
+
+
 def open_scan(path: str) -> tuple[NDArray[Any] | VolumeOnDisk, Placement]:
     """One file. Only NIfTI can be read in slabs, so any other is read whole."""
     with _simple_itk() as sitk:
@@ -86,7 +93,12 @@ def open_scan(path: str) -> tuple[NDArray[Any] | VolumeOnDisk, Placement]:
             raise ValueError("its voxels are vectors, and neither grey nor RGB")
         if is_nifti:
             return open_nifti(path, size[2::-1]), placement
-        return _grey(sitk, header.Execute()).reshape(size[2::-1]), placement
+        if header.GetImageIO() == "GDCMImageIO":
+            has_spacing = check_frames(path, size[2], direction)
+        else:
+            has_spacing = _check_text_header(path)
+        # Where a file gives no geometry, SimpleITK makes one up.
+        return _grey(sitk, header.Execute()).reshape(size[2::-1]), placement if has_spacing else Placement()
 
 
 def _slices_from(files: list[str], first: int) -> Iterator[NDArray[Any]]:
@@ -96,17 +108,14 @@ def _slices_from(files: list[str], first: int) -> Iterator[NDArray[Any]]:
         yield voxels[0]
 
 
-def _slice_distance(headers: list[Any]) -> float:
-    """The one distance between the slices of a series."""
-    if not np.allclose([header.GetDirection() for header in headers], headers[0].GetDirection(), atol=1e-3):
+def _spacing_of_series(headers: list[Any]) -> tuple[float, float, float] | None:
+    first = headers[0]
+    if not np.allclose([header.GetDirection() for header in headers], first.GetDirection(), atol=1e-3):
         raise ValueError("the slices of its series are not parallel")
-    distances = np.linalg.norm(np.diff([header.GetOrigin() for header in headers], axis=0), axis=1)
-    if not distances.min() > 0.9 * distances.max():  # positions are often written with only two decimals
-        raise ValueError(
-            f"the slices of its series are from {distances.min():g} to {distances.max():g} apart, so some are "
-            "missing or repeated; a volume needs one even spacing"
-        )
-    return float(distances.mean())
+    if not np.allclose([header.GetSpacing()[:2] for header in headers], first.GetSpacing()[:2], rtol=1e-3):
+        raise ValueError("the slices of its series have pixels of different sizes")
+    distance = slice_distance([header.GetOrigin() for header in headers], first.GetDirection())
+    return voxel_size([distance, *first.GetSpacing()[1::-1]]) if first.HasMetaDataKey("0028|0030") else None
 
 
 def open_series(folder: str) -> tuple[NDArray[Any] | VolumeOnDisk, Placement]:
@@ -118,6 +127,7 @@ def open_series(folder: str) -> tuple[NDArray[Any] | VolumeOnDisk, Placement]:
         files = [
             os.path.abspath(path) for path in sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder, series[0])
         ]
+        check_none_skipped(folder, files, _header(sitk, files[0]))
         if len(files) == 1:
             return open_scan(files[0])
         headers = [_header(sitk, path) for path in files]
@@ -127,6 +137,6 @@ def open_series(folder: str) -> tuple[NDArray[Any] | VolumeOnDisk, Placement]:
     first = headers[0]
     if any(header.GetSize()[2] > 1 for header in headers):
         raise ValueError("its files have several frames each; name each file as a volume of its own")
-    spacing = voxel_size([_slice_distance(headers), *first.GetSpacing()[1::-1]])
+    spacing = _spacing_of_series(headers)
     volume = in_slabs(folder, partial(_slices_from, files), (len(files), *first.GetSize()[1::-1]), dtype)
     return volume, Placement(spacing, first.GetOrigin(), first.GetDirection())

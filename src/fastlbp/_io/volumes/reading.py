@@ -14,8 +14,9 @@ from fastlbp._io.images.pieces import NPY_SIGNATURE, is_zarr
 from fastlbp._io.images.rules import naming
 from fastlbp._io.images.tiff import TIFF_SIGNATURES
 from fastlbp._io.volumes.arrays import open_array
-from fastlbp._io.volumes.files import Volume, VolumeOnDisk
-from fastlbp._io.volumes.medical import MEDICAL_SUFFIXES, is_dicom, open_scan, open_series
+from fastlbp._io.volumes.dicom import is_dicom
+from fastlbp._io.volumes.files import PlacedVolume, Volume, VolumeOnDisk
+from fastlbp._io.volumes.medical import MEDICAL_SUFFIXES, open_scan, open_series
 from fastlbp._io.volumes.tiff import open_stack
 from fastlbp._io.volumes.video import VIDEO_SUFFIXES, open_video
 
@@ -86,4 +87,4 @@ def read_volume(path: str | os.PathLike[str]) -> Volume:
     """
     volume, placement = open_volume(path)
     voxels = volume.whole() if isinstance(volume, VolumeOnDisk) else volume
-    return Volume(voxels.astype(np.dtype(voxels.dtype).newbyteorder("="), copy=False), placement.spacing)
+    return PlacedVolume.of(voxels.astype(np.dtype(voxels.dtype).newbyteorder("="), copy=False), placement)

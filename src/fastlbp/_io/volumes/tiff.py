@@ -19,12 +19,14 @@ from fastlbp._io.images.tiff import opened_tiff, read_page
 from fastlbp._io.images.tiff_pages import Directory, page_directories
 from fastlbp._io.volumes.files import VolumeOnDisk, in_slabs, only_outer_axis, voxel_size
 
-_BLACK_IS_ZERO = 1  # Photometric tag
+_BLACK_IS_ZERO, _PALETTE = 1, 3  # Photometric tag
 
 
 def _pages_from(path: str, directories: list[int], stored: bool, first: int) -> Iterator[NDArray[Any]]:
     with opened_tiff(path) as tiff:
         dtype = tiff.pages[directories[0]].dtype
+        # ImageJ's palette only colours the display, and the indices are the measurements.
+        stored = stored or (tiff.is_imagej and tiff.pages.first.photometric == _PALETTE)
         for directory in directories[first:]:
             page = tiff.pages[directory].aspage()
             if page.dtype != dtype:
@@ -62,18 +64,17 @@ def open_stack(path: str, stored: bool) -> tuple[VolumeOnDisk, Placement]:
     absolute = os.path.abspath(path)
     with opened_tiff(path) as tiff:
         series, spacing = tiff.series[0], None
-        outer = {
-            axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS"
-        }
+        outer = [number for number, axis in enumerate(series.axes) if axis not in "YXS"]
+        axes, sizes = "".join(series.axes[n] for n in outer), tuple(series.shape[n] for n in outer)
         if tiff.is_ome or tiff.is_imagej:
             if len(tiff.series) > 1 or series.is_multifile or any(page is None for page in series):
                 raise ValueError(
                     "it must hold one whole volume, but has several series, or planes in other files"
                 )
-            axis = list(outer)[only_outer_axis("".join(outer), tuple(outer.values()))]
+            axis = axes[only_outer_axis(axes, sizes)]
             spacing = None if axis == "T" else _spacing(tiff)
-        elif np.prod(list(outer.values())) > 1:
-            only_outer_axis("".join(outer), tuple(outer.values()))
+        elif np.prod(sizes) > 1:
+            only_outer_axis(axes, sizes)
         if series.is_truncated:  # ImageJ describes a stack of over 4 GB by its first page alone.
             first = series.keyframe
             if first.ndim != 2 or first.photometric != _BLACK_IS_ZERO:
@@ -84,7 +85,7 @@ def open_stack(path: str, stored: bool) -> tuple[VolumeOnDisk, Placement]:
             read = partial(_read_mapped, absolute, series.dataoffset, shape, dtype)
             return VolumeOnDisk(path, shape, dtype, read), Placement(spacing)
         directories = page_directories([Directory.of(page.aspage()) for page in tiff.pages])
-        if np.prod(list(outer.values())) > len(directories):
+        if np.prod(sizes) > len(directories):
             raise ValueError("it has fewer pages than slices: it is truncated, or tiled in depth")
         if tiff.is_ome:
             directories = [page.index for page in series]

@@ -93,7 +93,8 @@ def _every_frame(container: Any, stream: Any) -> Iterator[Any]:
             yield from packet.decode()
     kind = container.format.name.partition(",")[0]
     declared = stream.frames * stream.time_base if kind == "avi" else (container.duration or 0) / 1e6
-    if kind in ("avi", "matroska", "mov") and reached < declared - 1:  # other formats only estimate it
+    slack = min(0.1 * declared, 1) + 3 / (stream.average_rate or 25)  # the last frames may have no times
+    if kind in ("avi", "matroska", "mov") and reached < declared - slack:  # other formats only estimate it
         raise OSError(f"it was cut short, after {float(reached):.1f} of its {float(declared):.1f} seconds")
 
 
