@@ -117,14 +117,8 @@ def _turned(canvas: _Canvas) -> _Canvas:
     share = min(width / (width * cos + height * sin), height / (height * cos + width * sin))
     tall, wide = max(int(share * height), 1), max(int(share * width), 1)
     # For each pixel of the result, where it lies in the image.
-    source = (
-        cos,
-        -sin,
-        (width - cos * wide + sin * tall) / 2,
-        sin,
-        cos,
-        (height - sin * wide - cos * tall) / 2,
-    )
+    left, top = (width - cos * wide + sin * tall) / 2, (height - sin * wide - cos * tall) / 2
+    source = (cos, -sin, left, sin, cos, top)
     return canvas.warped(
         lambda image, resampling: image.transform((wide, tall), Image.Transform.AFFINE, source, resampling)
     )
@@ -164,7 +158,7 @@ def altered(picture: Picture) -> list[Picture]:
         result: Any = copy.values.reshape(copy.values.shape[: picture.pixels.ndim])
         holes = np.isnan(result)
         result = np.fmax(result, black).clip(max=white)
-        result = result if dtype.itemsize == 1 else result * np.float64(scale) + offset
+        result = result if dtype.itemsize == 1 else result.astype(np.float64) * scale + offset
         if dtype.kind != "f":
             result = np.rint(result)
         if dtype.itemsize < 8:  # float64 cannot hold the largest 64-bit integers, so those stay floats
