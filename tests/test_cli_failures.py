@@ -103,7 +103,10 @@ def test_a_signal_leaves_no_hidden_file(run, tmp_path, name):
 )
 def test_a_full_disk_names_the_file(run, tmp_path, line, named):
     run("train set -d lbp -o model.npz")
-    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))"
+    # LLVM's OpenMP writes a file of its own when it starts, so `info` starts it first.
+    no_room = (
+        "import fastlbp, resource; fastlbp.info(); resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))"
+    )
     with open("printed.txt", "wb") as printed:
         status, _, [message] = outcome(start(line, no_room, stdout=printed))
     assert (status, named in message) == (2, True)
