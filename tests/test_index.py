@@ -197,6 +197,7 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize("stack", ["128K", "32K", "16K"])
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="AddressSanitizer enlarges every stack frame")
 def test_kernels_run_on_small_thread_stacks(stack):
     code = """
 for dtype in ("f4", "f8"):

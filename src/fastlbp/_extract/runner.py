@@ -82,6 +82,15 @@ def gathered(batches: Iterable[BatchResult[Measured]], size: int) -> Iterator[Ba
     yield joined()
 
 
+def _around_marks(marks: NDArray[np.bool_], rows: slice, columns: slice) -> tuple[slice, slice] | None:
+    """The least part of a rectangle that holds all its marks, if it has any."""
+    down, across = np.nonzero(marks[rows, columns])
+    if not len(down):
+        return None
+    down, across = rows.start + down, columns.start + across
+    return slice(int(down.min()), int(down.max()) + 1), slice(int(across.min()), int(across.max()) + 1)
+
+
 class Runner:
     """Measures with one descriptor.
 
@@ -157,7 +166,7 @@ class Runner:
     ) -> Iterator[WindowBlock]:
         """The windows in the rectangles that are quickest to measure, from left to right and then from the top down.
 
-        If only some windows are `wanted`, a rectangle that has none of them is left out.
+        If only some windows are `wanted`, each rectangle shrinks to fit around those that it has.
         """
         if windows.slices is not None:
             raise ValueError(
@@ -167,9 +176,9 @@ class Runner:
         height, width = windows.block_shape(self.descriptor)
         for rows in pieces(0, windows.shape[0], height):
             for columns in pieces(0, windows.shape[1], width):
-                if wanted is None or wanted[rows, columns].any():
-                    task = partial(self._measure_block, windows.only(rows, columns))
-                    yield WindowBlock(rows, columns, *run_checked(task, [stack], context))
+                if box := (rows, columns) if wanted is None else _around_marks(wanted, rows, columns):
+                    task = partial(self._measure_block, windows.only(*box))
+                    yield WindowBlock(*box, *run_checked(task, [stack], context))
 
     def windows(
         self,
