@@ -197,6 +197,6 @@ def print_table(scratch: Path, only: str) -> dict[str, float]:
             ours, theirs = best_seconds(race.ours, race.theirs, budget=0.3)
             ratios[race.work] = ratio = theirs / ours
             shown = (f"{ratio:.0f}×" if ratio >= 20 else f"{ratio:.3g}×") + "†" * (ratio < race.floor)
-            targets = f"{race.floor:.3g}", f"{race.goal:.3g}"
+            targets = f"{race.floor:.3g}", f"{race.goal:.4g}"
             table_row(race.work, race.baseline, duration(ours), duration(theirs), shown, *targets)
     return ratios
