@@ -14,6 +14,7 @@ from fastlbp._core.kernels.definitions import LARGEST_FLOAT
 from fastlbp._core.run.formats import readable_dtype
 from fastlbp._core.run.lazy import AnyArray, LazyArray, missing_pixels, read_box, read_boxes
 from fastlbp._core.run.stacks import ImageStack
+from fastlbp._io.volumes.files import Volume
 from fastlbp._validation.arrays import (
     as_array,
     format_of,
@@ -39,11 +40,13 @@ def _readers() -> tuple[Callable[..., Any], Callable[..., Any]]:
 
 def as_image(image: Any, needs: Needs, name: str = "image") -> Any:
     """(H, W), or with its channels where `needs` has them."""
-    if type(image) is np.ndarray or not (is_path(image) or is_pillow(image)):
-        if isinstance(image, tuple) and hasattr(image, "voxels"):
-            raise TypeError(f"{name} is a volume, so it needs a descriptor under TOP, such as 'lbp-top'")
+    if type(image) is np.ndarray and image.ndim == 2:
+        return as_array(image, name)
+    if isinstance(image, Volume):
+        raise TypeError(f"{name} is a volume, so it needs a descriptor under TOP, such as 'lbp-top'")
+    if not (is_path(image) or is_pillow(image)):
         array = as_array(image, name)
-        return array if needs.channels or len(array.shape) == 2 else without_single_channel(array, 2)
+        return array if needs.channels else without_single_channel(array, 2)
     open_image, from_pillow = _readers()
     colour = needs.channels is not None
     if is_path(image):
@@ -97,8 +100,12 @@ def refuse_colour(shape: tuple[int, ...], name: str) -> None:
 
 def _readable(array: Any, dtype: np.dtype[Any], channel_axis: int | None = None) -> AnyArray:
     """One image as a stack. A large one that needs converting or reading is done a piece at a time."""
-    if isinstance(array, np.ndarray) and ((array.dtype == dtype and array.flags.aligned) or is_small(array)):
-        return readable_stack(array[None], dtype, channel_axis)
+    if isinstance(array, np.ndarray):
+        is_readable = array.dtype == dtype and array.flags.aligned
+        if is_readable and channel_axis is None:
+            return array[None]
+        if is_readable or is_small(array):
+            return readable_stack(array[None], dtype, channel_axis)
     return LazyArray.of(array, dtype, channel_axis)
 
 

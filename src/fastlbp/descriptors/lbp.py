@@ -49,7 +49,7 @@ class _Labelled(OnRing):
     def _bins(self) -> int:
         return stages.label_count(self.mapping, self.points)
 
-    @property
+    @remembered
     def size(self) -> int:
         merged = 0 if self.keep_rows is None else self.points - 1 - self.keep_rows
         return self._bins - merged * (self.points - 1)
@@ -85,7 +85,7 @@ class _Labelled(OnRing):
     def learns(self) -> bool:
         return self.keep_rows is not None
 
-    @property
+    @remembered
     def is_fitted(self) -> bool:
         return self.keep_rows is None or self.rows is not None
 

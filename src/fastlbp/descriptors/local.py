@@ -69,17 +69,18 @@ class Local(Descriptor):
 
 
 @lru_cache(maxsize=64)
-def _plan(parts: tuple[Local, ...], pixel_type: PixelType) -> tuple[Schedule, list[list[Histogram]]]:
-    histograms = [
-        part.histograms(pixel_type) if len(parts) > 1 else part.histograms_alone(pixel_type) for part in parts
-    ]
-    for part, own in zip(parts, histograms, strict=True):
+def _plan(parts: tuple[Local, ...], pixel_type: PixelType) -> tuple[Schedule, list[tuple[int, Histogram]]]:
+    """The schedule, and each histogram with the number of its part."""
+    histograms = []
+    for number, part in enumerate(parts):
+        own = part.histograms(pixel_type) if len(parts) > 1 else part.histograms_alone(pixel_type)
         reach = max(plane.extent.in_plane for one in own for plane in one.reduction.inputs)
         if reach > part.needs.halo.width:  # pieces of an image would be coded without their surroundings
             raise TypeError(
                 f"{part} reads {reach} pixels away, so its `_needs` must be needs_of({reach}, border)"
             )
-    wanted = [node for own in histograms for one in own for node in (one.reduction, one.divisor) if node]
+        histograms += [(number, one) for one in own]
+    wanted = [node for _, one in histograms for node in (one.reduction, one.divisor) if node]
     return Schedule(wanted), histograms
 
 
@@ -106,17 +107,19 @@ def measure_together(
         schedule, histograms = _plan(parts, pixel_type)
         values = iter(schedule.run(alike, context))
         fewest: Any = None
-        for own, out in zip(histograms, outs, strict=True):
-            column = 0
-            for reduction, divisor, arrange in own:
-                totals = next(values)
-                if arrange:
-                    totals = np.ascontiguousarray(np.hstack([totals[:, :1], arrange(totals[:, 1:])]))
-                rows, width = totals.shape
-                features = out[first : first + rows, column : (column := column + width - 1)]
-                are_counts = reduction.kernel == "count_labels" and not arrange
-                write_features(totals, next(values) if divisor else None, normalize, are_counts, features)
-                fewest = totals[:, 0] if fewest is None else np.minimum(fewest, totals[:, 0])
+        columns = [0] * len(parts)
+        for part, (reduction, divisor, arrange) in histograms:
+            totals = next(values)
+            if arrange:
+                totals = np.ascontiguousarray(np.hstack([totals[:, :1], arrange(totals[:, 1:])]))
+            scales, are_counts = (
+                next(values) if divisor else None,
+                reduction.kernel == "count_labels" and not arrange,
+            )
+            columns[part] = write_features(
+                totals, scales, normalize, are_counts, outs[part], first, columns[part]
+            )
+            fewest = totals[:, 0] if fewest is None else np.minimum(fewest, totals[:, 0])
         counts.append(fewest)
         first += len(fewest)
     return counts[0] if len(counts) == 1 else np.concatenate(counts)

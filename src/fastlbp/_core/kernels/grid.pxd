@@ -9,7 +9,7 @@ from fastlbp._core.kernels.definitions cimport Neighbour
 from fastlbp._core.kernels.load cimport Direct, direct_access
 from fastlbp._core.kernels.tile cimport Stage, Tile
 from fastlbp._core.kernels.vector cimport (
-    PIXELS, load_pixel, no_flags, pixel, set_if_pixel_ge, store_four_flags, store_one_flag, store_two_flags, vflags,
+    PIXELS, load_pixel, next_bit_if_ge, no_flags, pixel, store_four_flags, store_one_flag, store_two_flags, vflags,
     vpixel,
 )
 
@@ -24,7 +24,7 @@ cdef inline vflags code_byte(const pixel* at, const Py_ssize_t* offsets, vpixel 
     cdef vflags code = no_flags()
     cdef int p
     for p in range(8):
-        code = set_if_pixel_ge(code, load_pixel(at + offsets[p]), centre, 1 << p)
+        code = next_bit_if_ge(code, load_pixel(at + offsets[p]), centre, p)
     return code
 
 
@@ -64,14 +64,14 @@ cdef inline Three load_three(const pixel* centre) noexcept nogil:
 
 cdef inline vflags code_around(Three north, Three row, Three south, vpixel threshold) noexcept nogil:
     """Which of the eight outer pixels are at least the threshold: east first, and anticlockwise."""
-    cdef vflags code = set_if_pixel_ge(no_flags(), row.east, threshold, 1)
-    code = set_if_pixel_ge(code, north.east, threshold, 2)
-    code = set_if_pixel_ge(code, north.centre, threshold, 4)
-    code = set_if_pixel_ge(code, north.west, threshold, 8)
-    code = set_if_pixel_ge(code, row.west, threshold, 16)
-    code = set_if_pixel_ge(code, south.west, threshold, 32)
-    code = set_if_pixel_ge(code, south.centre, threshold, 64)
-    return set_if_pixel_ge(code, south.east, threshold, 128)
+    cdef vflags code = next_bit_if_ge(no_flags(), row.east, threshold, 0)
+    code = next_bit_if_ge(code, north.east, threshold, 1)
+    code = next_bit_if_ge(code, north.centre, threshold, 2)
+    code = next_bit_if_ge(code, north.west, threshold, 3)
+    code = next_bit_if_ge(code, row.west, threshold, 4)
+    code = next_bit_if_ge(code, south.west, threshold, 5)
+    code = next_bit_if_ge(code, south.centre, threshold, 6)
+    return next_bit_if_ge(code, south.east, threshold, 7)
 
 
 cdef inline void code_square(const Direct* io) noexcept nogil:

@@ -190,7 +190,17 @@ PRIMITIVE vflags set_if_pixel_ge(vflags flags, vpixel a, vpixel b, uint8_t bit) 
 #endif
 }
 
-/* The same for 16-bit lanes. */
+/* The same for bit p of a code, whose bits 0 to 7 must all be set in that order. Averaging with a comparison's
+ * result shifts it in from the top, which saves a step. */
+PRIMITIVE vflags next_bit_if_ge(vflags code, vpixel a, vpixel b, int p) {
+#if defined(X86) && VECTOR_BYTES < 64 && defined(PIXEL_UINT8)
+    return (vflags)X86(avg_epu8)((x86_int)code, (x86_int)(a >= b));
+#else
+    return set_if_pixel_ge(code, a, b, 1 << p);
+#endif
+}
+
+/* `set_if_pixel_ge` for 16-bit lanes. */
 PRIMITIVE vshort set_if_short_ge(vshort bits, vshort a, vshort b, uint16_t bit) {
 #if VECTOR_BYTES == 64
     __mmask32 mask = _mm512_cmpge_epi16_mask((__m512i)a, (__m512i)b);

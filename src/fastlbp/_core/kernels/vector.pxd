@@ -57,6 +57,7 @@ cdef extern from "vector.h" nogil:
     vbits set_if_cell_ge(vbits, vcell, vcell, uint32_t)
     vbits set_if_real_ge(vbits, vreal, vreal, uint32_t)
     vflags set_if_pixel_ge(vflags, vpixel, vpixel, uint8_t)
+    vflags next_bit_if_ge(vflags, vpixel, vpixel, int)
     void store_one_flag(uint8_t*, vflags)
     void store_two_flags(uint16_t*, vflags, vflags)
     void store_four_flags(uint32_t*, vflags, vflags, vflags, vflags)

@@ -10,6 +10,8 @@ from fastlbp._core.run.job cimport Job
 from fastlbp._core.run.spans cimport Span
 from fastlbp._core.run.views cimport View, view_of
 
+from numpy import ndarray
+
 from fastlbp._core.run.lazy import missing_pixels
 
 
@@ -21,19 +23,20 @@ cdef const Span* spans_of(axis, Span* whole, Py_ssize_t size, Py_ssize_t* count)
 
 
 cdef int describe(Job* job, Span* wholes, stack) except -1:
-    cdef View images = view_of(stack.pixels), masks = view_of(stack.mask), ids, regions
-    cdef View missing = view_of(missing_pixels(stack.pixels))
+    pixels, pixel_format, mask, rows, columns, region_map, region_ids, _, _ = stack
+    cdef View images = view_of(pixels), masks = view_of(mask), ids, regions
+    cdef View missing = view_of(None if type(pixels) is ndarray else missing_pixels(pixels))
     job.missing, job.missing_step = missing.raster, missing.step
     job.images, job.image_step = images.raster, images.step
     job.count, job.height, job.width = images.count, images.height, images.width
     job.masks, job.mask_step = masks.raster, masks.step
-    _, floating, offset, zero, tolerance, split_sums = stack.format
+    _, floating, offset, zero, tolerance, split_sums = pixel_format
     job.format = Format(floating, offset, zero, tolerance, split_sums)
-    job.row_spans = spans_of(stack.rows, &wholes[0], job.height, &job.row_count)
-    job.column_spans = spans_of(stack.columns, &wholes[1], job.width, &job.column_count)
+    job.row_spans = spans_of(rows, &wholes[0], job.height, &job.row_count)
+    job.column_spans = spans_of(columns, &wholes[1], job.width, &job.column_count)
     job.roi_count = job.row_count * job.column_count
-    if stack.regions is not None:
-        ids, regions = view_of(stack.region_ids), view_of(stack.regions)
+    if region_map is not None:
+        ids, regions = view_of(region_ids), view_of(region_map)
         job.regions, job.region_step = regions.raster, regions.step
         job.region_ids, job.roi_count = <uint64_t*>ids.raster.data, ids.width
     return 0

@@ -164,7 +164,11 @@ class Pass:
         roi_count, plain = 0, True
         for stack in stacks:
             roi_count += stack.roi_count
-            plain = plain and _is_one_piece(stack) and (statistics is not None or not self._cells_pay(stack))
+            _, height, width = stack.pixels.shape
+            if height > PIECE or width > PIECE or not stack.in_memory:
+                plain = False
+            elif statistics is None and stack.rows is not None:
+                plain = plain and not self._cells_pay(stack)
         totals = np.zeros((min(thread_budget(context.threads), 8) if pooled else roi_count, self.columns))
         if plain:
             self._drive(stacks, totals, statistics, context, pooled)
@@ -202,8 +206,3 @@ class Pass:
                     [piece], counted, None, context, maps=(out[down, across], its_missing, its_corner)
                 )
         return missing
-
-
-def _is_one_piece(stack: ImageStack) -> bool:
-    _, height, width = stack.pixels.shape
-    return height <= PIECE and width <= PIECE and stack.in_memory

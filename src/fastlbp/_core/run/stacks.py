@@ -154,11 +154,10 @@ class ImageStack(NamedTuple):
 
     @property
     def in_memory(self) -> bool:
-        return self.slices is None and LazyArray not in (
-            type(self.pixels),
-            type(self.mask),
-            type(self.regions),
+        is_lazy = (
+            type(self.pixels) is LazyArray or type(self.mask) is LazyArray or type(self.regions) is LazyArray
         )
+        return self.slices is None and not is_lazy
 
     @property
     def is_masked_out(self) -> bool:

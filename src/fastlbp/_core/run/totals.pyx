@@ -77,9 +77,11 @@ def add_rectangles(
                 add_each_range(&strip[0], cells.shape[3], columns, &sums[image, i, 0, 0], exact)
 
 
-cdef void divide_row(const double* sums, double divisor, bint is_whole, const View* out, char* row) noexcept nogil:
-    cdef Py_ssize_t width = out.width, k
-    if out.raster.itemsize == 8:
+cdef void divide_row(
+    const double* sums, Py_ssize_t width, double divisor, bint is_whole, Py_ssize_t itemsize, char* row
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if itemsize == 8:
         for k in range(width):
             (<double*>row)[k] = sums[k] / divisor
     elif is_whole and divisor <= LARGEST_WHOLE_FLOAT:  # the same quotients, four times as fast
@@ -90,24 +92,27 @@ cdef void divide_row(const double* sums, double divisor, bint is_whole, const Vi
             (<float*>row)[k] = <float>(sums[k] / divisor)
 
 
-def write_features(totals, scales, bint normalize, bint are_counts, out):
+def write_features(totals, scales, bint normalize, bint are_counts, out, Py_ssize_t top, Py_ssize_t left):
     """Divide each row's sums by its scale, if there are scales, and by its number of pixels, if `normalize`.
 
     A row of `totals` is that number and then the sums. A scale of 0 gives zeros. `are_counts` says that every sum is a
-    number of pixels.
+    number of pixels. The quotients go to ``out[top:, left:]``, and the column after them is returned.
     """
     cdef View sums = view_of(totals), features = view_of(out, PyBUF_WRITABLE), scale = view_of(scales)
-    cdef Py_ssize_t i
+    cdef Py_ssize_t width = sums.width - 1, itemsize = features.raster.itemsize, i
     cdef const double* row
     cdef double divisor, factor
-    if features.width > 1 and (features.raster.column_step != features.raster.itemsize or sums.raster.column_step != 8):
+    if top + sums.height > features.height or left + width > features.width:
+        raise ValueError("a descriptor's histograms have more bins than its size says")
+    if features.width > 1 and (features.raster.column_step != itemsize or sums.raster.column_step != 8):
         raise ValueError("the items of a row must be adjacent")
     with nogil:
-        for i in range(features.height):
+        for i in range(sums.height):
             row = <double*>row_of(&sums, i)
             divisor = max(row[0], 1.0) if normalize else 1.0
             if scale.raster.data:
                 factor = (<double*>(scale.raster.data + i * scale.raster.column_step))[0]
                 divisor *= factor if factor > 0 else INFINITY
-            divide_row(row + 1, divisor, are_counts and normalize and not scale.raster.data, &features,
-                       row_of(&features, i))
+            divide_row(row + 1, width, divisor, are_counts and normalize and not scale.raster.data, itemsize,
+                       row_of(&features, top + i) + left * itemsize)
+    return left + width
