@@ -157,3 +157,9 @@ def test_strokes_with_soft_edges_are_refused():
     soft = ndimage.gaussian_filter(np.where(abs(ROWS - COLUMNS / 3 - 40) < 3, 200.0, 0), 1).astype(np.uint8)
     with pytest.raises(ValueError, match="soft edges"):
         fl.TextureClassifier().fit_windows(IMAGE, soft)
+
+
+def test_threads_share_the_blocks_of_a_band_and_change_nothing():
+    model, wide = fl.TextureClassifier().fit_windows(IMAGE, TRUTH, step=16), np.tile(IMAGE, (1, 3))
+    one, several = (model.segment_proba(wide, step=8, threads=threads) for threads in (1, 3))
+    assert_array_equal(one, several)

@@ -157,6 +157,13 @@ class Runner:
         features, counts = run_checked(measure, [stack], context)
         return Measured(features.reshape(*windows.shape, -1), counts.reshape(windows.shape))
 
+    def window_block(
+        self, stack: ImageStack, windows: Windows, rows: slice, columns: slice, context: RunContext
+    ) -> WindowBlock:
+        """Some rows and columns of the windows, no more than their `block_shape`."""
+        task = partial(self._measure_block, windows.only(rows, columns))
+        return WindowBlock(rows, columns, *run_checked(task, [stack], context))
+
     def window_blocks(
         self,
         stack: ImageStack,
@@ -177,8 +184,7 @@ class Runner:
         for rows in pieces(0, windows.shape[0], height):
             for columns in pieces(0, windows.shape[1], width):
                 if box := (rows, columns) if wanted is None else _around_marks(wanted, rows, columns):
-                    task = partial(self._measure_block, windows.only(*box))
-                    yield WindowBlock(*box, *run_checked(task, [stack], context))
+                    yield self.window_block(stack, windows, *box, context)
 
     def windows(
         self,

@@ -126,8 +126,8 @@ class Windows(NamedTuple):
             block[axis] = block[axis] * 3 // 4
         return itertools.product(*(pieces(0, *both) for both in zip(self.shape, block, strict=True)))
 
-    def block_shape(self, descriptor: Descriptor) -> tuple[int, int]:
-        """As many windows as fit in one piece of the image, and with their cells in one table."""
+    def block_shape(self, descriptor: Descriptor, tables: int = 2) -> tuple[int, int]:
+        """As many windows as fit in one piece of the image, and with their cells in this many tables."""
         block = [min(self.shape[a], max((PIECE - self.size[a]) // self.step[a] + 1, 1)) for a in (0, 1)]
         shared, cuts = self._overlaps()
         in_one_window = [(1 + shared[a]) * cuts[a] for a in (0, 1)]
@@ -140,7 +140,7 @@ class Windows(NamedTuple):
         def cells(rows: int, columns: int) -> int:
             return (rows + shared[0]) * cuts[0] * (columns + shared[1]) * cuts[1]
 
-        while max(block) > 1 and cells(*block) * descriptor.footprint > 2 * TABLE_ITEMS:
+        while max(block) > 1 and cells(*block) * descriptor.footprint > tables * TABLE_ITEMS:
             # Rows that share nothing go first, since nothing is then coded twice.
             axis = int(block[1] > block[0] and (shared[0] > 0 or shared[1] == 0 or block[0] == 1))
             block[axis] = block[axis] * 3 // 4

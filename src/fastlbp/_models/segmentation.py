@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import groupby
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlbp._core.platform.threads import thread_budget
 from fastlbp._core.run.lazy import PIECE, LazyArray, missing_pixels, pieces, read
+from fastlbp._core.run.passes import RunContext
 from fastlbp._core.run.stacks import Axis
 from fastlbp._extract.progress import progress_bar
 from fastlbp._extract.runner import Runner
 from fastlbp._extract.windows import Windows
 from fastlbp._models.coarse_masks import with_mask_at_any_scale
 from fastlbp._models.model import Matrix, Model
+from fastlbp._models.parallel import parallel_map
 from fastlbp._models.window_scores import ScoredRows, is_full_enough, nearest_windows, smoothed
 from fastlbp._validation.aliases import Size
 from fastlbp._validation.arguments import check_pair, check_real
@@ -24,6 +27,7 @@ from fastlbp._validation.images import image_stack
 
 _USUAL_SIZE = 64
 _LARGEST_DEFAULT_SIZE = 128
+_MOST_BLOCKS = 3  # of windows that are measured at once; each takes about 20 MB
 _WIDEST_LEAD = 1.5  # of one class's score over another's, so that no one window outweighs all its neighbours
 
 Indices = NDArray[np.signedinteger[Any]]
@@ -102,6 +106,13 @@ def _trace_outlines(strip: Indices, scores: Matrix, down: _Interpolation, across
         strip[y, x] = ((1 - lower) * above + lower * below).argmax(axis=1)
 
 
+class _Share(NamedTuple):
+    """The blocks that one thread takes of each band of windows."""
+
+    columns: list[slice]
+    context: RunContext
+
+
 class Segmentation:
     """The windows of one image under one model, yet to be computed. `TextureClassifier.segment` has the arguments."""
 
@@ -116,6 +127,10 @@ class Segmentation:
             if smooth is None
             else smooth
         )
+        if model.recipe.descriptor.needs.is_volume:
+            raise ValueError(
+                f"{model.recipe.descriptor} describes volumes, and only an image can be segmented"
+            )
         self._stack = with_mask_at_any_scale(image_stack(image, model.recipe.descriptor.needs), mask)
         self.shape: tuple[int, ...] = self._stack.pixels.shape[1:3]
         self.dtype = np.dtype(np.int16 if len(model.training.classes) < 1 << 15 else np.int32)
@@ -125,43 +140,50 @@ class Segmentation:
         if reject:
             _check_rejection_holds(model, self.windows.size)
 
-    def _score(self, features: Matrix, with_scores: bool) -> tuple[Matrix, NDArray[np.bool_]]:
+    def _score(
+        self, features: Matrix, with_scores: bool, threads: int | None
+    ) -> tuple[Matrix, NDArray[np.bool_]]:
         """The scores of some windows, and which are not rejected."""
         if with_scores:
-            scores = self._model.scores(features, self._threads)
+            scores = self._model.scores(features, threads)
             winners = scores.argmax(axis=1)
             scores -= scores.max(axis=1, keepdims=True)
         else:  # the winner alone takes less time and memory, and stands in for the scores
-            winners = self._model.winners(features, self._threads)
+            winners = self._model.winners(features, threads)
             scores = winners[:, None].astype(np.float32)
-        return scores, ~self._model.is_too_far(features, winners, self._reject, None, self._threads)
+        return scores, ~self._model.is_too_far(features, winners, self._reject, None, threads)
+
+    def _fill(self, band: ScoredRows, rows: slice, with_scores: bool, share: _Share) -> None:
+        """Measure and score one thread's share of a band."""
+        runner = Runner(self._model.recipe.descriptor)
+        for columns in share.columns:
+            block = runner.window_block(self._stack, self.windows, rows, columns, share.context)
+            if (enough := is_full_enough(block, self._stack, self.windows, runner.descriptor)).any():
+                features = block.features.reshape(enough.size, -1) if enough.all() else block.features[enough]
+                scores, accepted = self._score(features, with_scores, share.context.threads)
+                band.scores[:, columns][enough] = (
+                    np.maximum(scores, -_WIDEST_LEAD) if self._smooth else scores
+                )
+                band.weights[:, columns] = enough
+                band.is_labelled[:, columns][enough] = accepted
 
     def _bands(self, with_scores: bool) -> Iterator[ScoredRows]:
-        descriptor, across = self._model.recipe.descriptor, self.windows.shape[1]
+        (down, across), threads = self.windows.shape, thread_budget(self._threads)
+        height, width = self.windows.block_shape(self._model.recipe.descriptor, tables=1)
         classes = len(self._model.training.classes) if with_scores else 1
-        blocks = Runner(descriptor, self._threads).window_blocks(self._stack, self.windows)
-        with progress_bar(math.prod(self.windows.shape), "window", self._progress) as advance:
-            for rows, side_by_side in groupby(blocks, lambda block: block.rows):
+        columns = list(pieces(0, across, width))
+        workers = min(threads, len(columns), _MOST_BLOCKS)
+        shares = [_Share(columns[first::workers], RunContext(threads // workers)) for first in range(workers)]
+        with progress_bar(down * across, "window", self._progress) as advance:
+            for rows in pieces(0, down, height):
                 shape = (rows.stop - rows.start, across)
                 band = ScoredRows(
                     np.zeros((*shape, classes), np.float32),
                     np.zeros(shape, np.float32),
                     np.zeros(shape, bool),
                 )
-                for block in side_by_side:
-                    if (enough := is_full_enough(block, self._stack, self.windows, descriptor)).any():
-                        features = (
-                            block.features.reshape(enough.size, -1)
-                            if enough.all()
-                            else block.features[enough]
-                        )
-                        scores, accepted = self._score(features, with_scores)
-                        band.scores[:, block.columns][enough] = (
-                            np.maximum(scores, -_WIDEST_LEAD) if self._smooth else scores
-                        )
-                        band.weights[:, block.columns] = enough
-                        band.is_labelled[:, block.columns][enough] = accepted
-                    advance(enough.size)
+                parallel_map(partial(self._fill, band, rows, with_scores), shares, workers)
+                advance(math.prod(shape))
                 yield band
 
     def _scored_bands(self, with_scores: bool = False) -> Iterator[ScoredRows]:

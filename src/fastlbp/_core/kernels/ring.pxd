@@ -114,15 +114,16 @@ cdef inline vcell limit_for(int32_t total, vcell centre, double tolerance) noexc
 
 
 cdef inline void code_block(
-    Block block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint split_sums
+    const Block* block, const Tile* tile, Py_ssize_t first, uint32_t* word, bint keep_sums, bint split_sums
 ) noexcept nogil:
-    """One word of the block's codes: up to 32 neighbours from `first` on. A copy of the block can stay in registers."""
+    """One word of the block's codes: up to 32 neighbours from `first` on."""
     cdef Py_ssize_t pitch = tile.pitch, position, p
     cdef vcell centre[ROWS]
     cdef vcell limits[ROWS]  # what a sum must reach
     cdef vcell sums[ROWS]
     cdef vbits codes[ROWS]
     cdef const Neighbour* n
+    cdef vcell* kept = block.sums
     cdef int32_t total = 0
     cdef int r
     load_rows(block.centre, pitch, centre)
@@ -146,7 +147,7 @@ cdef inline void code_block(
                 codes[r] = set_if_cell_ge(codes[r], sums[r], limits[r], n.bit)
         if keep_sums:
             for r in range(ROWS):
-                block.sums[p * ROWS + r] = sums[r]
+                kept[p * ROWS + r] = sums[r]
     store_codes(word, tile.stride, codes)
 
 
@@ -162,7 +163,7 @@ cdef inline void code_tile(const Stage* stage, const Tile* tile, bint keep_sums,
             block.centre = <cell*>input_of(stage, tile, 0) + y * tile.pitch + x
             block.at = y * tile.stride + x
             for word in range((block.points + 31) // 32):
-                code_block(block, tile, 32 * word, words + word * tile.area + block.at, keep_sums, split_sums)
+                code_block(&block, tile, 32 * word, words + word * tile.area + block.at, keep_sums, split_sums)
             if keep_sums:
                 for reader in range(1, stage.readers + 1):
                     (<ReaderKernel>stage[reader].kernel)(&stage[reader], tile, &block)

@@ -26,13 +26,23 @@ class RunContext:
     `checkpoint` is called between pieces. A thread of a pool hears no Ctrl-C, so this raises to end its work.
     """
 
-    __slots__ = ("checkpoint", "has_nonfinite", "known_finite", "threads")
+    __slots__ = ("_room", "checkpoint", "has_nonfinite", "known_finite", "threads")
 
     def __init__(self, threads: int | None, checkpoint: Callable[[], None] | None = None) -> None:
         self.threads, self.checkpoint = threads, checkpoint
         self.has_nonfinite = False
         # The last stack in which every NaN was found to be masked.
         self.known_finite: ImageStack | None = None
+        self._room: Floats | None = None
+
+    def cleared_table(self, rows: int, columns: int) -> Floats:
+        """Zeros that last until the next call. New memory for each block of windows would be slow to touch."""
+        if self._room is None or len(self._room) < rows * columns:
+            self._room = None  # before the next is taken
+            self._room = np.empty(rows * columns)
+        table = self._room[: rows * columns].reshape(rows, columns)
+        table.fill(0)
+        return table
 
 
 def axes_cut_into_cells(cells_down: int, cells_across: int, numbers: int) -> tuple[bool, bool]:
@@ -142,7 +152,7 @@ class Pass:
         if self._axes_to_cut(rows, whole_columns)[0]:
             rows, row_ranges = cells_of(rows)
         cut = stack.within(rows, columns)
-        cells = np.zeros((cut.roi_count, self.columns))
+        cells = context.cleared_table(cut.roi_count, self.columns)
         self._by_pieces(cut, cells, None, context, pooled=False)
         if row_ranges is None:
             row_ranges = np.arange(len(rows.wanted))[:, None] + np.arange(2)
