@@ -16,9 +16,8 @@ from bench import datasets
 from bench.datasets import Labelled
 from bench.timing import table_head, table_row
 
-Fit = Callable[
-    [Labelled], Callable[[list[Any]], list[NDArray[Any]]]
-]  # gives the predictions of each of its heads
+# It learns, and returns a function that gives the predictions of each of its heads.
+Fit = Callable[[Labelled], Callable[[list[Any]], list[NDArray[Any]]]]
 
 
 def _ours(grey: str, train: Labelled) -> Callable[[list[Any]], list[NDArray[Any]]]:
@@ -106,7 +105,7 @@ def print_other_jobs(data: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the data sets")
-    parser.add_argument("--dinov2", action="store_true", help="measure DINOv2-small too (about 20 minutes)")
+    parser.add_argument("--dinov2", action="store_true", help="measure DINOv2-small too (about 40 minutes)")
     options = parser.parse_args()
     methods: dict[str, Fit] = {
         "The default": partial(_ours, "multiscale"),

@@ -73,7 +73,7 @@ def test_outlines_are_the_bilinear_enlargement_of_the_windows(model):
 )
 def test_the_result_does_not_depend_on_the_bands(model, monkeypatch, how):
     expected = model.segment(IMAGE, **how), model.segment_proba(IMAGE, **how)
-    monkeypatch.setattr(windows.Windows, "block_shape", lambda *_: (2, 23))
+    monkeypatch.setattr(windows.Windows, "block_shape", lambda *_, **__: (2, 23))
     assert np.mean(model.segment(IMAGE, **how) == expected[0]) > 0.9999
     assert_allclose(model.segment_proba(IMAGE, **how), expected[1], atol=1e-3)
 
