@@ -1,9 +1,6 @@
 """Many files and huge images, through the command line: time and peak memory. Linux only."""
 
 import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +9,14 @@ from distributed import LocalCluster
 
 import fastlbp as fl
 from bench.inputs import crops, natural, photo, write_files
-from bench.timing import duration, table_head, table_row
+from bench.timing import table_head, table_row, time_and_memory
 
 SIDE, TILE = 40_000, 512
 
-# The child reports its own peak: the one that a parent is told starts from the parent's size.
-_MEASURED = (
-    "import sys; from fastlbp.cli import main; status = main(sys.argv[1:]);"
-    "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]); sys.exit(status)"
-)
-
 
 def _command(work: str, *arguments: object) -> None:
-    started, command = time.perf_counter(), [sys.executable, "-c", _MEASURED, *map(str, arguments)]
-    kilobytes = int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])
-    table_row(work, duration(time.perf_counter() - started), f"{kilobytes / 1e3:.0f} MB")
+    program = "from fastlbp.cli import main\nif status := main(sys.argv[1:]): sys.exit(status)"
+    table_row(work, *time_and_memory(program, *arguments))
 
 
 def _extract(work: str, output: Path, *arguments: object) -> np.ndarray:

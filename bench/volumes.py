@@ -1,10 +1,7 @@
 """Volumes and video: rows for the speed table, and ``python -m bench.volumes`` for the figures of docs/volumes.md."""
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -17,16 +14,10 @@ from skimage.feature import local_binary_pattern
 import fastlbp as fl
 from bench.inputs import photo
 from bench.race import Race, vector_race
-from bench.timing import best_seconds, duration, table_head, table_row
+from bench.timing import best_seconds, table_head, table_row, time_and_memory
 from fastlbp._extract.runner import Runner
 from fastlbp._validation.images import image_stack
 from fastlbp.descriptors.top import PLANES
-
-# The child reports its own peak memory: the one that a parent is told starts from the parent's size.
-_MEASURED = (
-    "import sys, fastlbp; fastlbp.histogram(sys.argv[1], 'lbp-top', threads=1);"
-    "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-)
 
 
 def _panning(frames: int, height: int, width: int) -> Iterator[Any]:
@@ -81,11 +72,8 @@ def _print_long_videos(scratch: Path) -> None:
             for frame in _panning(frames, 240, 320):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
             container.mux(stream.encode())
-        started = time.perf_counter()
-        kilobytes = int(
-            subprocess.run([sys.executable, "-c", _MEASURED, path], check=True, capture_output=True).stdout
-        )
-        table_row(f"{frames:,} frames", duration(time.perf_counter() - started), f"{kilobytes / 1e3:.0f} MB")
+        program = "import fastlbp; fastlbp.histogram(sys.argv[1], 'lbp-top', threads=1)"
+        table_row(f"{frames:,} frames", *time_and_memory(program, path))
 
 
 def _print_traffic(table: Path) -> None:

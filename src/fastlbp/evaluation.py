@@ -72,9 +72,11 @@ def stratified_folds(
 
 def _folds_to_test(labels: NDArray[Any], folds: int, seed: int, groups: Labels | None) -> Split:
     split = _split_into_folds(labels, folds, seed, groups)
+    if groups is None:
+        return split
     classes, members = numbered(labels)
     folds_of_class = np.bincount(np.unique(np.column_stack([members, split.fold_of]), axis=0)[:, 0])
-    if groups is not None and (unseen := classes[folds_of_class == 1].tolist()):
+    if unseen := classes[folds_of_class == 1].tolist():
         warnings.warn(
             f"{len(unseen):,} classes, such as {unseen[0]!r}, lie within one group or one fold. They are not learnt "
             "when they are tested, so they count as wrong",

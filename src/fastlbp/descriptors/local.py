@@ -112,10 +112,8 @@ def measure_together(
             totals = next(values)
             if arrange:
                 totals = np.ascontiguousarray(np.hstack([totals[:, :1], arrange(totals[:, 1:])]))
-            scales, are_counts = (
-                next(values) if divisor else None,
-                reduction.kernel == "count_labels" and not arrange,
-            )
+            scales = next(values) if divisor else None
+            are_counts = reduction.kernel == "count_labels" and not arrange
             columns[part] = write_features(
                 totals, scales, normalize, are_counts, outs[part], first, columns[part]
             )

@@ -21,6 +21,7 @@ _UNREAD_SUFFIXES = (
     *(".avif", ".heic", ".heif", ".jp2", ".jxl", ".tga", ".exr"),
     *(".dcm", ".ndpi", ".czi", ".nd2"),
 )
+_IMAGE_OR_VOLUME_SUFFIXES = IMAGE_SUFFIXES + VOLUME_SUFFIXES
 _LIST_SUFFIXES = (".txt", ".lst")
 _LITTER_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
@@ -74,14 +75,17 @@ def _expand(source: str, volumes: bool) -> list[str]:
 
 def has_image_suffix(name: str, volumes: bool | None = None) -> bool:
     """Tell whether `name` ends as an image's file does, or a volume's, or by default either, in any letter case."""
-    suffixes = {False: IMAGE_SUFFIXES, True: VOLUME_SUFFIXES, None: IMAGE_SUFFIXES + VOLUME_SUFFIXES}
-    return name.lower().endswith(suffixes[volumes])
+    if volumes is None:
+        return name.lower().endswith(_IMAGE_OR_VOLUME_SUFFIXES)
+    return name.lower().endswith(VOLUME_SUFFIXES if volumes else IMAGE_SUFFIXES)
 
 
 def is_one_input(folder: str, volumes: bool) -> bool:
     """Tell whether a folder is itself one image or volume, and so is not to be searched."""
-    if is_zarr(folder) or not volumes:
-        return is_zarr(folder)
+    if is_zarr(folder):
+        return True
+    if not volumes:
+        return False
     # A patient's folder may hold a report or outlines in DICOM, beside the folders of its series.
     _, subfolders, _ = next(os.walk(folder), (folder, [], []))
     return all(map(is_litter, subfolders)) and is_series(folder)

@@ -127,14 +127,14 @@ def open_series(folder: str) -> tuple[NDArray[Any] | VolumeOnDisk, Placement]:
         files = [
             os.path.abspath(path) for path in sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder, series[0])
         ]
-        check_none_skipped(folder, files, _header(sitk, files[0]))
+        first = _header(sitk, files[0])
+        check_none_skipped(folder, files, first)
         if len(files) == 1:
             return open_scan(files[0])
-        headers = [_header(sitk, path) for path in files]
+        headers = [first, *(_header(sitk, path) for path in files[1:])]
         # Each slice has its own slope and intercept, so some may be floats where the first is not.
         kinds = {(header.GetPixelID(), header.GetNumberOfComponents()) for header in headers}
         dtype = np.result_type(*(_dtype(sitk, *kind) for kind in kinds))
-    first = headers[0]
     if any(header.GetSize()[2] > 1 for header in headers):
         raise ValueError("its files have several frames each; name each file as a volume of its own")
     spacing = _spacing_of_series(headers)
